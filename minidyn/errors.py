@@ -1,7 +1,7 @@
 """AWS's errors, raised where they are found.
 
-An error carries its family (the code that an SDK shows), its text and the
-stage of checking that found it. The stage matters because one fault reads
+An error carries the code that an SDK shows, its message and the
+stage of checking that found it. The stage matters because one error reads
 differently by operation: an empty set is prefixed "1 validation error
 detected: " by PutItem and bare in a Query, and a mistyped key fails a PutItem
 but cancels a transaction. Only `operations.wording` knows those differences.
@@ -12,6 +12,7 @@ from typing import Any
 
 ENVELOPE = "1 validation error detected: "
 INVALID = "One or more parameter values were invalid: "
+INVALID_REQUEST = "Invalid Request: "
 NOT_VALID = "One or more parameter values are not valid. "
 
 
@@ -30,41 +31,39 @@ class Stage(Enum):
 
 
 class DynamoError(Exception):
-    """A refusal that a client is meant to see.
+    """An error that a client is meant to see.
 
-    `old_text` is the wording of AWS's older validator, where it differs.
-    `members` join the error's body, as `Item` does on a failed condition.
+    `old_message` is the wording of AWS's older validator, where it differs.
+    `extra` joins the error's body, as `Item` does on a failed condition.
     """
 
     def __init__(
         self,
-        family: str,
-        text: str | None,
+        code: str,
+        message: str | None,
         stage: Stage = Stage.SERVICE,
         *,
-        old_text: str | None = None,
-        members: dict[str, Any] | None = None,
+        old_message: str | None = None,
+        extra: dict[str, Any] | None = None,
     ) -> None:
-        super().__init__(f"{family}: {text}" if text else family)
-        self.family = family
-        self.text = text
+        super().__init__(f"{code}: {message}" if message else code)
+        self.code = code
+        self.message = message
         self.stage = stage
-        self.old_text = old_text
-        self.members = members or {}
+        self.old_message = old_message
+        self.extra = extra or {}
 
 
-def invalid(text: str, stage: Stage = Stage.SERVICE) -> DynamoError:
-    return DynamoError("ValidationException", text, stage)
+def validation_error(
+    message: str, stage: Stage = Stage.SERVICE, *, old_message: str | None = None
+) -> DynamoError:
+    return DynamoError("ValidationException", message, stage, old_message=old_message)
 
 
-def bad_request(text: str, *, old_text: str | None = None) -> DynamoError:
-    return DynamoError("ValidationException", text, Stage.REQUEST, old_text=old_text)
-
-
-def malformed(text: str | None) -> DynamoError:
-    return DynamoError("SerializationException", text)
+def malformed(message: str | None) -> DynamoError:
+    return DynamoError("SerializationException", message)
 
 
 def not_found(detail: str | None = None) -> DynamoError:
-    text = "Requested resource not found"
-    return DynamoError("ResourceNotFoundException", f"{text}: {detail}" if detail else text)
+    message = "Requested resource not found"
+    return DynamoError("ResourceNotFoundException", f"{message}: {detail}" if detail else message)

@@ -17,7 +17,7 @@ from minidyn.errors import DynamoError, malformed
 from minidyn.operations.catalogue import operation_named, operation_targeted
 from minidyn.operations.faults import run_with_faults
 from minidyn.operations.operation import Operation
-from minidyn.operations.wording import word
+from minidyn.operations.wording import format_error
 from minidyn.values import Json
 
 CONTENT_TYPE = "application/x-amz-json-1.0"
@@ -82,7 +82,7 @@ class Service:
                 raise DynamoError("UnknownOperationException", None)
             status, content = 200, self._run(operation, raw, caller, exchanges)
         except DynamoError as error:
-            status, content = _STATUSES.get(error.family, 400), _error_body(error)
+            status, content = _STATUSES.get(error.code, 400), _error_body(error)
         headers = {
             "x-amzn-RequestId": os.urandom(26).hex().upper(),
             "x-amz-crc32": str(zlib.crc32(content)),
@@ -111,7 +111,7 @@ class Service:
                 else:
                     reply = operation.handler(context, request)
             except DynamoError as error:
-                refusal = word(error, operation.wording)
+                refusal = format_error(error, operation.wording)
             exchanges.append(Exchange(operation.name, request, context, refusal))
             if not caller.internal:
                 self._observe(exchanges[0])
@@ -163,8 +163,8 @@ def _too_large() -> DynamoError:
 
 
 def _error_body(error: DynamoError) -> bytes:
-    namespace = _NAMESPACES.get(error.family, "com.amazonaws.dynamodb.v20120810")
-    body: Json = {"__type": f"{namespace}#{error.family}"}
-    if error.text is not None:
-        body["Message" if error.family in _CAPITALISED_MESSAGE else "message"] = error.text
-    return orjson.dumps(body | error.members)
+    namespace = _NAMESPACES.get(error.code, "com.amazonaws.dynamodb.v20120810")
+    body: Json = {"__type": f"{namespace}#{error.code}"}
+    if error.message is not None:
+        body["Message" if error.code in _CAPITALISED_MESSAGE else "message"] = error.message
+    return orjson.dumps(body | error.extra)

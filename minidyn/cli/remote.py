@@ -81,7 +81,7 @@ class Endpoint:
             try:
                 return self._call_once(operation, request)
             except DynamoError as error:
-                if error.family not in _WORTH_A_RETRY:
+                if error.code not in _WORTH_A_RETRY:
                     raise
             time.sleep(pause)
         return self._call_once(operation, request)
@@ -102,8 +102,8 @@ class Endpoint:
             return reply
         if "__type" not in reply:
             raise self._failure(f"does not answer as DynamoDB does (HTTP {status})")
-        family = str(reply["__type"]).rpartition("#")[2]
-        raise DynamoError(family, reply.get("message") or reply.get("Message"))
+        code = str(reply["__type"]).rpartition("#")[2]
+        raise DynamoError(code, reply.get("message") or reply.get("Message"))
 
     @cached_property
     def _credentials(self) -> Any:

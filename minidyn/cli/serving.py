@@ -118,7 +118,7 @@ def _bind(
 
 def _open_data_file(path: Path, database: Database, cleanup: ExitStack) -> bool:
     """Returns whether the file is new."""
-    from minidyn.files.data_file import DataFile, DataFileError
+    from minidyn.persistence.data_file import DataFile, DataFileError
 
     with _reported(DataFileError):
         return cleanup.enter_context(closing(DataFile(path, database))).is_new

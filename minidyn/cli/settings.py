@@ -39,8 +39,8 @@ def settings_from(values: dict[str, Any]) -> Settings:
     try:
         options = checked_options(region=values["region"], **for_engine)
     except ValueError as error:
-        name, _, fault = str(error).partition(" ")
-        raise click.UsageError(f"--{name.replace('_', '-')} {fault}") from None
+        name, _, problem = str(error).partition(" ")
+        raise click.UsageError(f"--{name.replace('_', '-')} {problem}") from None
     if not 0 <= values["stale_reads"] < math.inf:
         raise click.UsageError("--stale-reads must be a number of seconds, 0 or more")
     if not values["load"] and (values["table"] or values["key"] or values["param"]):

@@ -76,7 +76,7 @@ def load(
         except (ValueError, click.ClickException) as error:
             advice = "part of the load may be there, and it is safe to repeat"
             raise click.ClickException(f"{error} ({advice})") from None
-    for name, loaded in stage.database.space_of(stage.caller()).tables.items():
+    for name, loaded in stage.database.namespace_of(stage.caller()).tables.items():
         click.echo(f"{name}: {_items(len(loaded.rows))} loaded")
 
 

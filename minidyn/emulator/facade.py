@@ -20,7 +20,7 @@ from minidyn.storage.tables import Table
 from minidyn.values.plain import plain_item
 
 if TYPE_CHECKING:
-    from minidyn.intercept import Port
+    from minidyn.intercept import InProcessTransport
     from minidyn.server import Server
 
 StrPath = str | PathLike[str]
@@ -76,16 +76,16 @@ class Emulator:
 
     def client(self, service_name: str = "dynamodb", **keywords: Any) -> Any:
         """A boto3 client that always reaches this emulator, with no socket."""
-        return self._open_port().client(service_name, **keywords)
+        return self._open_transport().client(service_name, **keywords)
 
     def resource(self, service_name: str = "dynamodb", **keywords: Any) -> Any:
         """A boto3 resource that always reaches this emulator, with no socket."""
-        return self._open_port().resource(service_name, **keywords)
+        return self._open_transport().resource(service_name, **keywords)
 
     @contextmanager
     def intercept(self) -> Iterator[Self]:
         """Answer every DynamoDB and Streams call in the process."""
-        with self._open_port().intercept():
+        with self._open_transport().intercept():
             yield self
 
     @property
@@ -103,8 +103,8 @@ class Emulator:
     def close(self) -> None:
         """Stop the endpoint, if `url` started one. Any further use raises."""
         self._closed = True
-        if "_port" in vars(self):
-            self._port.close()
+        if "_transport" in vars(self):
+            self._transport.close()
         if self._server is not None:
             self._server.stop()
             self._server = None
@@ -126,7 +126,7 @@ class Emulator:
         parameters: Mapping[str, Any] | None = None,
         region: str | None = None,
     ) -> None:
-        """Create tables and items from files: all of them, or on any fault nothing."""
+        """Create tables and items from files: all of them, or on any error nothing."""
         from minidyn.files.loading import load
 
         parts = self._parts
@@ -238,14 +238,14 @@ class Emulator:
         return self._assembly
 
     @cached_property
-    def _port(self) -> "Port":
-        from minidyn.intercept import Port
+    def _transport(self) -> "InProcessTransport":
+        from minidyn.intercept import InProcessTransport
 
-        return Port(self._assembly.service, self._assembly.region)
+        return InProcessTransport(self._assembly.service, self._assembly.region)
 
-    def _open_port(self) -> "Port":
+    def _open_transport(self) -> "InProcessTransport":
         with self._parts.database.lock:
-            return self._port
+            return self._transport
 
     @contextmanager
     def _context(self, region: str | None) -> Iterator[Context]:

@@ -26,9 +26,9 @@ class Context:
         "database",
         "failed_conditions",
         "lookups",
+        "namespace",
         "now",
         "pages",
-        "space",
         "store",
     )
 
@@ -36,7 +36,7 @@ class Context:
         self.database = database
         self.caller = caller
         self.store = database.store
-        self.space = database.space_of(caller)
+        self.namespace = database.namespace_of(caller)
         self.now = database.clock.now()
         self.charges: list[Charge] = []
         self.changes: list[Change] = []
@@ -46,7 +46,7 @@ class Context:
 
     def find_table(self, name_or_arn: str) -> Table | None:
         """The table in whatever state it is, or None."""
-        table = self.space.tables.get(name_or_arn) or self._table_by_arn(name_or_arn)
+        table = self.namespace.tables.get(name_or_arn) or self._table_by_arn(name_or_arn)
         if table is not None and lifecycle.NEXT_CHANGE in table.definition:
             return lifecycle.settle(self.store, table, self.now)
         return table
@@ -60,7 +60,7 @@ class Context:
 
     def tables(self) -> list[Table]:
         """All of the caller's tables, by name."""
-        return list(filter(None, map(self.find_table, sorted(self.space.tables))))
+        return list(filter(None, map(self.find_table, sorted(self.namespace.tables))))
 
     def in_region(self, region: str) -> "Context":
         return Context(self.database, self.caller._replace(region=region))
@@ -74,9 +74,9 @@ class Context:
 
     def charge(self, charges: Sequence[Charge]) -> None:
         """Bill the request, or throttle it."""
-        governor = self.database.governor
-        if governor is not None and not self.caller.internal:
-            governor.admit(charges, self.now)
+        rate_limiter = self.database.rate_limiter
+        if rate_limiter is not None and not self.caller.internal:
+            rate_limiter.acquire(charges, self.now)
         self.charges += charges
 
     def _table_by_arn(self, text: str) -> Table | None:
@@ -86,4 +86,4 @@ class Context:
             return None
         if options.isolate == "region" and arn.region != self.caller.region:
             return None
-        return self.space.tables.get(arn.table)
+        return self.namespace.tables.get(arn.table)

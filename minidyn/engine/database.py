@@ -9,10 +9,10 @@ from minidyn import limits
 from minidyn.clock import Clock
 from minidyn.engine.faults import FaultPlan
 from minidyn.engine.staleness import StaleView
-from minidyn.engine.throttling import Governor
+from minidyn.engine.throttling import RateLimiter
 from minidyn.engine.transfers import Transfers
 from minidyn.errors import DynamoError
-from minidyn.storage.store import MirrorError, Space, Store
+from minidyn.storage.store import Namespace, PersistenceError, Store
 
 Isolation = Literal["region", "none", "access-key"]
 Result = TypeVar("Result")
@@ -49,59 +49,59 @@ class Database:
         self.journal = self.store.journal
         self.clock = Clock(self.journal.remember)
         self.faults = FaultPlan(self.journal)
-        self.governor = Governor(self.journal) if options.enforce_capacity else None
+        self.rate_limiter = RateLimiter(self.journal) if options.enforce_capacity else None
         self.stale_view: StaleView | None = None
-        self.furnish: Callable[[Caller], None] | None = None
-        """Called when a caller's space is first made, to give it the loaded state."""
-        self._mirroring = False
+        self.load_initial_state: Callable[[Caller], None] | None = None
+        """Called when a caller's namespace is first made, to give it the loaded state."""
+        self._is_persisting = False
 
-    def space_name(self, caller: Caller) -> str:
+    def namespace_name(self, caller: Caller) -> str:
         isolate = self.options.isolate
         if isolate == "region":
             return caller.region
         return caller.access_key if isolate == "access-key" else ""
 
-    def space_of(self, caller: Caller) -> Space:
-        name = self.space_name(caller)
-        if name not in self.store.spaces:
-            self.store.add_space(name)
-            if self.furnish:
-                self.furnish(caller)
-        return self.store.spaces[name]
+    def namespace_of(self, caller: Caller) -> Namespace:
+        name = self.namespace_name(caller)
+        if name not in self.store.namespaces:
+            self.store.add_namespace(name)
+            if self.load_initial_state:
+                self.load_initial_state(caller)
+        return self.store.namespaces[name]
 
     def clear(self) -> None:
         """Forget all data, faults and spent capacity. Call inside `atomically`."""
-        for name in list(self.store.spaces):
-            self.store.drop_space(name)
+        for name in list(self.store.namespaces):
+            self.store.drop_namespace(name)
         self.faults.clear()
-        if self.governor:
-            self.governor.refill()
+        if self.rate_limiter:
+            self.rate_limiter.refill()
 
     def atomically(self, work: Callable[[], Result]) -> Result:
-        """Run `work` alone. If the mirror cannot keep what it did, memory forgets it too."""
+        """Run `work` alone. If the data file cannot keep what it did, memory forgets it too."""
         with self.lock:
-            mirror = self.store.mirror
-            if mirror is None or self._mirroring:
+            persistence = self.store.persistence
+            if persistence is None or self._is_persisting:
                 return work()
             mark = self.journal.mark()
-            self._mirroring = True
+            self._is_persisting = True
             try:
                 # A refused request may still have written: a fault that fires once applied.
                 try:
                     result = work()
                 except DynamoError:
-                    mirror.commit()
+                    persistence.commit()
                     raise
-                mirror.commit()
+                persistence.commit()
                 return result
             except DynamoError:
                 raise
             except BaseException as error:
                 self.journal.restore(mark)
-                mirror.rollback()
-                if isinstance(error, MirrorError):
+                persistence.rollback()
+                if isinstance(error, PersistenceError):
                     raise DynamoError("InternalServerError", str(error)) from error
                 raise
             finally:
-                self._mirroring = False
+                self._is_persisting = False
                 self.journal.release(mark)

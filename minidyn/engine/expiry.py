@@ -13,7 +13,7 @@ import orjson
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller, Database
-from minidyn.engine.writes import Verb, Write, aim, commit, plan
+from minidyn.engine.writes import Verb, Write, commit, plan, resolve_write
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Table
 from minidyn.values.arns import parse_table_arn
@@ -27,10 +27,15 @@ _SLICE_ITEMS = 500
 
 
 def sweep(database: Database) -> int:
-    """Delete the expired items of every table in every space, and count them."""
+    """Delete the expired items of every table in every namespace, and count them."""
     with database.lock:
-        spaces = database.store.spaces.values()
-        tables = [t for space in spaces for t in space.tables.values() if ATTRIBUTE in t.definition]
+        namespaces = database.store.namespaces.values()
+        tables = [
+            t
+            for namespace in namespaces
+            for t in namespace.tables.values()
+            if ATTRIBUTE in t.definition
+        ]
     deleted = 0
     for table in tables:
         start: bytes | None = b""
@@ -53,16 +58,18 @@ def _sweep_slice(database: Database, table: Table, start: bytes) -> tuple[int, b
         Write(Verb.DELETE, table.key.key_of(record.item()))
         for record in _expired(records, table.definition[ATTRIBUTE], context.now)
     ]
-    commit(context, [plan(context, aim(table, write)) for write in deletes], by_service=True)
+    commit(
+        context, [plan(context, resolve_write(table, write)) for write in deletes], by_service=True
+    )
     return len(deletes), following
 
 
 def _context_of(database: Database, table: Table) -> Context | None:
-    """The service acting in the table's own space. None if the table has gone meanwhile."""
+    """The service acting in the table's own namespace. None if the table has gone meanwhile."""
     arn = parse_table_arn(table.arn)
-    if arn is None or table.space not in database.store.spaces:
+    if arn is None or table.namespace not in database.store.namespaces:
         return None
-    context = Context(database, Caller(arn.region, access_key=table.space, internal=True))
+    context = Context(database, Caller(arn.region, access_key=table.namespace, internal=True))
     return context if context.find_table(table.name) is table else None
 
 

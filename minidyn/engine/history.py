@@ -7,7 +7,7 @@ backwards and give each item that has changed since the record that it had then.
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from minidyn.storage.logs import Log, LogEntry
+from minidyn.storage.logs import ChangeLog, LogEntry
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Table
 
@@ -18,7 +18,7 @@ def history_log_name(table: Table) -> str:
 
 
 def records_at(
-    table: Table, history: Log, time: float, low: bytes = b"", high: bytes | None = None
+    table: Table, history: ChangeLog, time: float, low: bytes = b"", high: bytes | None = None
 ) -> list[Record]:
     """The records in a range of positions, once every write up to `time` had been made."""
     later = takewhile(lambda entry: entry.time > time, reversed(history))
@@ -28,7 +28,7 @@ def records_at(
 
 
 def net_changes(
-    table: Table, history: Log, start: float, end: float, low: bytes, high: bytes | None
+    table: Table, history: ChangeLog, start: float, end: float, low: bytes, high: bytes | None
 ) -> Iterator[LogEntry]:
     """For each item that differs between `start` and just before `end`, its writes as one."""
     changes: dict[bytes, LogEntry] = {}

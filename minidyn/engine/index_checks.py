@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from minidyn.engine.reads import Read
-from minidyn.errors import INVALID, invalid
+from minidyn.errors import INVALID, validation_error
 from minidyn.storage.indexes import Index, IndexKind
 from minidyn.storage.tables import Table
 
@@ -15,17 +15,17 @@ def readable_index(table: Table, name: str, *, echo_name: bool = True) -> Index:
     definition = table.definition_of(index) if index else {}
     if index and definition.get("Backfilling"):
         if index.kind is IndexKind.VECTOR:
-            raise invalid(f"Cannot search backfilling vector index: {name}")
-        raise invalid(f"Cannot read from backfilling global secondary index: {name}")
+            raise validation_error(f"Cannot search backfilling vector index: {name}")
+        raise validation_error(f"Cannot read from backfilling global secondary index: {name}")
     if index is None or definition.get("IndexStatus") in ("CREATING", "DELETING"):
-        raise invalid(f"{NO_SUCH_INDEX}: {name}" if echo_name else NO_SUCH_INDEX)
+        raise validation_error(f"{NO_SUCH_INDEX}: {name}" if echo_name else NO_SUCH_INDEX)
     return index
 
 
 def check_filter_spares_keys(read: Read, *, legacy: bool = False) -> None:
     for name in _filtered_names(read):
         if name in (read.index or read.table).key.names:
-            raise invalid(
+            raise validation_error(
                 f"{'QueryFilter' if legacy else 'Filter Expression'} can only contain "
                 f"non-primary key attributes: Primary key attribute: {name}"
             )
@@ -33,7 +33,7 @@ def check_filter_spares_keys(read: Read, *, legacy: bool = False) -> None:
 
 def check_filter_is_projected(read: Read) -> None:
     if read.index and (missing := _unprojected(read.index, _filtered_names(read))):
-        raise invalid(
+        raise validation_error(
             f"{INVALID}Secondary index {read.index.name} does not project "
             f"one or more filter attributes: [{missing}]"
         )
@@ -43,7 +43,7 @@ def select_attributes(read: Read, names: Iterable[str]) -> None:
     """A local index fetches from its table what it lacks; a global index cannot."""
     if read.index and (missing := _unprojected(read.index, names)):
         if read.index.kind is IndexKind.GLOBAL:
-            raise invalid(
+            raise validation_error(
                 f"{INVALID}Global secondary index {read.index.name} does not project [{missing}]"
             )
         read.fetches_items = True
@@ -52,7 +52,7 @@ def select_attributes(read: Read, names: Iterable[str]) -> None:
 def select_all_attributes(read: Read) -> None:
     if read.index and read.index.projected_names is not None:
         if read.index.kind is IndexKind.GLOBAL:
-            raise invalid(
+            raise validation_error(
                 f"{INVALID}Select type ALL_ATTRIBUTES is not supported for global secondary "
                 f"index {read.index.name} because its projection type is not ALL"
             )

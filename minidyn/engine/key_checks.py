@@ -1,14 +1,14 @@
 """Hold keys and items to a table's schema.
 
 The schema itself says quickly whether a key is fit. The functions here run
-their slower search only when it is not, to find AWS's words for the fault.
+their slower search only when it is not, to find AWS's words for the error.
 """
 
 from collections.abc import Collection, Iterable
 from decimal import Decimal
 from math import isinf
 
-from minidyn.errors import INVALID, NOT_VALID, DynamoError, Stage, invalid
+from minidyn.errors import INVALID, NOT_VALID, DynamoError, Stage, validation_error
 from minidyn.expressions import Path
 from minidyn.storage.indexes import Index, VectorIndex
 from minidyn.storage.keys import KeyAttribute, KeySchema
@@ -27,7 +27,7 @@ def key_parts(table: Table, key: Item) -> list[bytes]:
     if parts is not None and len(key) == len(parts):
         return parts
     if not fits_exactly(key, schema.attributes):
-        raise invalid(KEY_MISMATCH, Stage.SCHEMA)
+        raise validation_error(KEY_MISMATCH, Stage.SCHEMA)
     raise _bad_length(schema, key)
 
 
@@ -38,9 +38,9 @@ def item_key_parts(table: Table, item: Item) -> list[bytes]:
         return parts
     for name, kind, _ in table.key.attributes:
         if name not in item:
-            raise invalid(f"{INVALID}Missing the key {name} in the item", Stage.SCHEMA)
+            raise validation_error(f"{INVALID}Missing the key {name} in the item", Stage.SCHEMA)
         if kind not in item[name]:
-            raise invalid(
+            raise validation_error(
                 f"{INVALID}Type mismatch for key {name} expected: {kind} "
                 f"actual: {type_of(item[name])}",
                 Stage.SCHEMA,
@@ -53,16 +53,18 @@ def fits_exactly(key: Item, attributes: Collection[KeyAttribute]) -> bool:
     return key.keys() == names and all(kind in key[name] for name, kind, _ in attributes)
 
 
-def length_fault(schema: KeySchema, attribute: KeyAttribute, part: bytes) -> DynamoError | None:
+def length_error(schema: KeySchema, attribute: KeyAttribute, part: bytes) -> DynamoError | None:
     if not part:
-        return invalid(f"{NOT_VALID}{empty_key_text(attribute.type)} Key: {attribute.name}")
+        return validation_error(
+            f"{NOT_VALID}{empty_key_text(attribute.type)} Key: {attribute.name}"
+        )
     if len(part) <= attribute.size_limit:
         return None
     if attribute in schema.partition:
         text = "Size of hashkey has exceeded the maximum size limit of2048 bytes"
     else:
         text = "Aggregated size of all range keys has exceeded the size limit of 1024 bytes"
-    return invalid(INVALID + text, Stage.SCHEMA)
+    return validation_error(INVALID + text, Stage.SCHEMA)
 
 
 def empty_key_text(kind: str) -> str:
@@ -71,8 +73,8 @@ def empty_key_text(kind: str) -> str:
 
 
 def _bad_length(schema: KeySchema, key: Item) -> DynamoError:
-    faults = (length_fault(schema, a, scalar_bytes(key[a.name])) for a in schema.attributes)
-    return next(filter(None, faults))
+    errors = (length_error(schema, a, scalar_bytes(key[a.name])) for a in schema.attributes)
+    return next(filter(None, errors))
 
 
 def check_paths_stop_at_keys(table: Table, paths: Iterable[Path]) -> None:
@@ -85,7 +87,7 @@ def check_paths_stop_at_keys(table: Table, paths: Iterable[Path]) -> None:
             role = "IndexKey"
         else:
             continue
-        raise invalid(
+        raise validation_error(
             "Key attributes must be scalars; list random access '[]' and map lookup '.' "
             f"are not allowed: {role}: {path[0]}",
             Stage.SCHEMA,
@@ -106,7 +108,7 @@ def check_computed_index_types(table: Table, written: Item) -> None:
     """An update's result has its own wording, as no request value can be blamed."""
     for index in table.indexes.values():
         if any(n in written and kind not in written[n] for n, kind, _ in index.key.attributes):
-            raise invalid(
+            raise validation_error(
                 "The update expression attempted to update the secondary index key "
                 "to unsupported type",
                 Stage.ITEM,
@@ -116,46 +118,46 @@ def check_computed_index_types(table: Table, written: Item) -> None:
 def _check_index_key(index: Index, attribute: KeyAttribute, value: Value, by_update: bool) -> None:
     name, kind, size_limit = attribute
     if kind not in value:
-        raise invalid(
+        raise validation_error(
             f"{INVALID}Type mismatch for Index Key {name} Expected: {kind} "
             f"Actual: {type_of(value)} IndexName: {index.name}",
             Stage.SCHEMA,
         )
     size = len(scalar_bytes(value))
     if size > size_limit:
-        raise invalid(
+        raise validation_error(
             f"{INVALID}Size limit exceeded for Index Key {name} Actual Size: {size} bytes "
             f"Max Size: {size_limit} bytes IndexName: {index.name}",
             Stage.SCHEMA,
         )
     if not size and by_update:
-        raise invalid(
+        raise validation_error(
             f"{NOT_VALID}The update expression attempted to update a secondary index key "
             f"to a value that is not supported. {empty_key_text(kind)}"
         )
     if not size:
-        raise invalid(
+        raise validation_error(
             f"{NOT_VALID}A value specified for a secondary index key is not supported. "
             f"{empty_key_text(kind)} IndexName: {index.name}, IndexKey: {name}"
         )
 
 
 def _check_vector_values(index: VectorIndex, written: Item) -> None:
-    faults = [
+    errors = [
         f"Attribute '{name}' type mismatch. Expected: {kind}, Actual: {type_of(written[name])}."
         for name, kind in index.search_types.items()
         if name in written and kind not in written[name]
     ]
     if index.attribute in written and not index.holds_vector(written):
-        faults.insert(0, _vector_fault(index, written[index.attribute]))
-    if faults:
-        raise invalid(
-            f"One or more parameter values were invalid. {faults[0]} IndexName: {index.name}",
+        errors.insert(0, _vector_error(index, written[index.attribute]))
+    if errors:
+        raise validation_error(
+            f"One or more parameter values were invalid. {errors[0]} IndexName: {index.name}",
             Stage.SCHEMA,
         )
 
 
-def _vector_fault(index: VectorIndex, value: Value) -> str:
+def _vector_error(index: VectorIndex, value: Value) -> str:
     name, expected = index.attribute, "Expected: 32-bit floating point number"
     if "L" not in value:
         return f"Invalid type for parameter {name}, {expected} list"

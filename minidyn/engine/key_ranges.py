@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from minidyn.engine.key_checks import length_fault
-from minidyn.errors import INVALID, invalid
+from minidyn.engine.key_checks import length_error
+from minidyn.errors import INVALID, validation_error
 from minidyn.expressions import KeyTest
 from minidyn.storage.keys import KeyAttribute, KeySchema
 from minidyn.values.ordering import after_prefix, key_part, open_part, scalar_bytes
@@ -21,7 +21,7 @@ def key_range(
     _check_shape(schema, by_name, legacy)
     operands = [_operands(schema, a, by_name[a.name]) for a in schema.attributes[: len(tests)]]
     if any(by_name[attribute.name].operator != "=" for attribute in schema.partition):
-        raise invalid("Query key condition not supported")
+        raise validation_error("Query key condition not supported")
 
     operator = by_name[schema.names[len(tests) - 1]].operator
     if operator == "=":
@@ -52,18 +52,18 @@ def _sort_range(prefix: bytes, operator: str, values: list[bytes]) -> tuple[byte
 def _check_shape(schema: KeySchema, tests: dict[str, KeyTest], legacy: bool) -> None:
     if len(tests) > max(2, len(schema.names)):
         if legacy:
-            raise invalid("Conditions can be of length 1 or 2 only")
-        raise invalid(
+            raise validation_error("Conditions can be of length 1 or 2 only")
+        raise validation_error(
             f"The number of query conditions ({len(tests)}) exceeds the number of key "
             f"attributes defined in the schema ({len(schema.names)})"
         )
     for name in schema.names[: max(len(tests), len(schema.partition))]:
         if name not in tests:
-            raise invalid(f"Query condition missed key schema element: {name}")
+            raise validation_error(f"Query condition missed key schema element: {name}")
     if any(test.operator not in _KEY_OPERATORS for test in tests.values()):
-        raise invalid("Attempted conditional constraint is not an indexable operation")
+        raise validation_error("Attempted conditional constraint is not an indexable operation")
     if len(tests) > len(schema.names):
-        raise invalid("Query key condition not supported")
+        raise validation_error("Query key condition not supported")
 
 
 def _check_multi_attribute_shape(schema: KeySchema, tests: dict[str, KeyTest]) -> None:
@@ -73,10 +73,10 @@ def _check_multi_attribute_shape(schema: KeySchema, tests: dict[str, KeyTest]) -
 
     demand = "must have equality conditions specified in the query"
     if loose := without_equality(schema.partition):
-        raise invalid(f"HASH key attributes {loose} {demand}")
+        raise validation_error(f"HASH key attributes {loose} {demand}")
     tested = [at for at, attribute in enumerate(schema.sort) if attribute.name in tests]
     if tested and (loose := without_equality(schema.sort[: tested[-1]])):
-        raise invalid(
+        raise validation_error(
             f"RANGE key attributes {loose} {demand} because a condition is present on "
             f"key attribute {schema.sort[tested[-1]].name}"
         )
@@ -86,8 +86,8 @@ def _operands(schema: KeySchema, attribute: KeyAttribute, test: KeyTest) -> list
     parts = []
     for value in test.values:
         if attribute.type not in value:
-            raise invalid(f"{INVALID}Condition parameter type does not match schema type")
+            raise validation_error(f"{INVALID}Condition parameter type does not match schema type")
         parts.append(scalar_bytes(value))
-        if fault := length_fault(schema, attribute, parts[-1]):
-            raise fault
+        if error := length_error(schema, attribute, parts[-1]):
+            raise error
     return parts

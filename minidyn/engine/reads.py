@@ -29,7 +29,7 @@ class Get(NamedTuple):
     projection: Projection | None
 
     @classmethod
-    def aim(cls, table: Table, key: Item, projection: Projection | None = None) -> "Get":
+    def resolve(cls, table: Table, key: Item, projection: Projection | None = None) -> "Get":
         position = table.key.place(key_checks.key_parts(table, key))
         if projection:
             key_checks.check_paths_stop_at_keys(table, projection.paths)

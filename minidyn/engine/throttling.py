@@ -26,7 +26,7 @@ _CLOCK_ERROR = 1e-6
 
 _PROVISIONED = "ProvisionedThroughputExceeded"
 _KEY_RANGE = "KeyRangeThroughputExceeded"
-_ON_DEMAND_CAP = "MaxOnDemandThroughputExceeded"
+_MAX_ON_DEMAND = "MaxOnDemandThroughputExceeded"
 _ACCOUNT = "AccountLimitExceeded"
 
 TABLE_TEXT = (
@@ -46,7 +46,7 @@ _ON_DEMAND_TEXTS = {
         "persist, check if you have a hot key: https://docs.aws.amazon.com/amazondynamodb/"
         "latest/developerguide/bp-partition-key-design.html"
     ),
-    _ON_DEMAND_CAP: (
+    _MAX_ON_DEMAND: (
         "Throughput exceeds the maximum OnDemandThroughput configured on table or index"
     ),
     _ACCOUNT: ACCOUNT_TEXT,
@@ -57,8 +57,8 @@ class Throttled(DynamoError):
     """A charge found a bucket empty. Batches and transactions need to know which charge."""
 
     def __init__(self, charge: Charge, cause: str) -> None:
-        family, text, members = _wording(charge.table, _owner(charge), charge.is_write, cause)
-        super().__init__(family, text, members=members)
+        code, text, members = _wording(charge.table, _owner(charge), charge.is_write, cause)
+        super().__init__(code, text, extra=members)
         self.charge = charge
         self.hot_partition = charge.partition if cause == _KEY_RANGE else None
 
@@ -76,7 +76,7 @@ class _Level(NamedTuple):
     full_at: float
 
 
-class Governor:
+class RateLimiter:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._levels: OrderedDict[object, _Level] = OrderedDict()
@@ -85,7 +85,7 @@ class Governor:
     def refill(self) -> None:
         self._journal.assign(self, "_levels", OrderedDict())
 
-    def admit(self, charges: Sequence[Charge], now: float) -> None:
+    def acquire(self, charges: Sequence[Charge], now: float) -> None:
         """Take all of the charges, or raise and take none."""
         drawn: dict[object, _Level] = {}
         for charge in charges:
@@ -143,7 +143,7 @@ def _buckets(charge: Charge) -> Iterator[_Bucket]:
         rate = definition["ProvisionedThroughput"][f"{verb}CapacityUnits"]
         yield _Bucket((*whole, None), rate, rate * BURST_SECONDS, _PROVISIONED)
     elif (cap := definition.get("OnDemandThroughput", {}).get(f"Max{verb}RequestUnits", 0)) > 0:
-        yield _Bucket((*whole, None), cap, cap, _ON_DEMAND_CAP)
+        yield _Bucket((*whole, None), cap, cap, _MAX_ON_DEMAND)
     else:
         yield _Bucket((*whole, None), ON_DEMAND_QUOTA, ON_DEMAND_QUOTA, _ACCOUNT)
     if charge.partition is not None:

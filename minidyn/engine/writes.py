@@ -1,6 +1,6 @@
 """The write path. Every write, however it was asked for, takes the same three steps:
 
-    target = aim(table, write)        the schema's checks; reads nothing
+    target = resolve_write(table, write)        the schema's checks; reads nothing
     change = plan(context, target)    the condition and the new item; changes nothing
     commit(context, [change])         cannot be refused, once paid for
 
@@ -15,7 +15,7 @@ from typing import NamedTuple
 from minidyn import limits
 from minidyn.engine import capacity, key_checks
 from minidyn.engine.context import Context
-from minidyn.errors import INVALID, DynamoError, Stage, invalid
+from minidyn.errors import INVALID, DynamoError, Stage, validation_error
 from minidyn.expressions import Condition, Update
 from minidyn.expressions.updates import UPDATE_TOO_LARGE
 from minidyn.storage.keys import HASH_SIZE
@@ -52,11 +52,11 @@ class Write:
     def put(cls, item: Item, verb: Verb = Verb.PUT, size: int | None = None) -> "Write":
         size = size or item_size(item)
         if size > limits.ITEM_SIZE:
-            raise invalid("Item size has exceeded the maximum allowed size")
+            raise validation_error("Item size has exceeded the maximum allowed size")
         return cls(verb, item, size)
 
 
-class Target(NamedTuple):
+class ResolvedWrite(NamedTuple):
     table: Table
     write: Write
     parts: list[bytes]
@@ -64,11 +64,11 @@ class Target(NamedTuple):
 
 
 class FailedCondition(NamedTuple):
-    target: Target
+    target: ResolvedWrite
     stored: Item | None
 
 
-def aim(table: Table, write: Write) -> Target:
+def resolve_write(table: Table, write: Write) -> ResolvedWrite:
     if write.verb in _PUTS:
         parts = key_checks.item_key_parts(table, write.attributes)
         key_checks.check_index_values(table, write.attributes, by_update=False)
@@ -78,13 +78,13 @@ def aim(table: Table, write: Write) -> Target:
         _check_update(table, write.update)
     if write.condition:
         key_checks.check_paths_stop_at_keys(table, write.condition.paths)
-    return Target(table, write, parts, table.key.place(parts))
+    return ResolvedWrite(table, write, parts, table.key.place(parts))
 
 
 def _check_update(table: Table, update: Update) -> None:
     for path in update.targets:
         if path[0] in table.key.names:
-            raise invalid(
+            raise validation_error(
                 f"{INVALID}Cannot update attribute {path[0]}. This attribute is part of the key",
                 Stage.SCHEMA,
             )
@@ -93,16 +93,16 @@ def _check_update(table: Table, update: Update) -> None:
         key_checks.check_index_values(table, update.literal_assignments(), by_update=True)
 
 
-def plan(context: Context, target: Target) -> Change:
+def plan(context: Context, target: ResolvedWrite) -> Change:
     table, write, parts, position = target
     stored = table.rows.get(position)
     old = None if stored is None else stored.item()
     if write.update and write.update.written_size() > limits.ITEM_SIZE:
-        raise invalid(UPDATE_TOO_LARGE, Stage.ITEM)
+        raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
     if write.condition and not write.condition.matches(old or {}):
-        raise _refusal(context, target, old)
+        raise _condition_failure(context, target, old)
     if old and write.verb is Verb.INSERT:
-        raise _refusal(context, target, old)
+        raise _condition_failure(context, target, old)
 
     new: Item | None
     if write.verb in _PUTS:
@@ -131,11 +131,11 @@ def _updated(table: Table, write: Write, old: Item | None) -> tuple[Item | None,
         key_checks.check_index_values(table, written, by_update=True)
     size = item_size(new)
     if size > limits.ITEM_SIZE:
-        raise invalid(UPDATE_TOO_LARGE, Stage.ITEM)
+        raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
     return new, size
 
 
-def _refusal(context: Context, target: Target, stored: Item | None) -> DynamoError:
+def _condition_failure(context: Context, target: ResolvedWrite, stored: Item | None) -> DynamoError:
     table, write, _, position = target
     # AWS bills a failed condition, by the size of the item that it looked at.
     units = capacity.write_units(capacity.billed_size(table, table.rows.get(position)))
@@ -148,7 +148,7 @@ def _refusal(context: Context, target: Target, stored: Item | None) -> DynamoErr
         "ConditionalCheckFailedException",
         "The conditional request failed",
         Stage.ITEM,
-        members={"Item": stored} if stored and write.returns_item_on_failure else None,
+        extra={"Item": stored} if stored and write.returns_item_on_failure else None,
     )
 
 
@@ -168,7 +168,7 @@ def check_collection_size(context: Context, changes: Sequence[Change]) -> None:
         )
 
 
-def perform(context: Context, target: Target) -> Change:
+def perform(context: Context, target: ResolvedWrite) -> Change:
     """Plan, pay for and commit one write."""
     change = plan(context, target)
     context.charge(capacity.write_charges(change))

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from minidyn.errors import bad_request
-from minidyn.expressions.rules import Checklist, condition_rules, refusal
+from minidyn.errors import Stage, validation_error
+from minidyn.expressions.rules import Checklist, condition_rules, expression_error
 from minidyn.expressions.tree import Attribute, Call, Node, Operation, Parameter, Values, clauses
 from minidyn.values import Value
 
@@ -40,7 +40,7 @@ class CompiledKeyCondition:
 
     @cached_property
     def _tests(self) -> list[_Unbound]:
-        # Built on first use, as any fault of an ordinary condition outranks one of shape.
+        # Built on first use, as any problem of an ordinary condition outranks one of shape.
         return list(_one_per_attribute(self._tree))
 
 
@@ -50,7 +50,9 @@ def _one_per_attribute(tree: Node) -> Iterator[_Unbound]:
         assert isinstance(clause, Operation | Call)
         test = _key_test(clause)
         if test.attribute in seen:
-            raise refusal(PARAMETER, f"{PARAMETER}s must only contain one condition per key")
+            raise expression_error(
+                PARAMETER, f"{PARAMETER}s must only contain one condition per key"
+            )
         seen.add(test.attribute)
         yield test
 
@@ -58,23 +60,25 @@ def _one_per_attribute(tree: Node) -> Iterator[_Unbound]:
 def _key_test(clause: Operation | Call) -> _Unbound:
     operator, operands = clause.name, clause.operands
     if operator not in _OPERATORS:
-        raise bad_request(f"Invalid operator used in {PARAMETER}: {operator}")
+        raise validation_error(f"Invalid operator used in {PARAMETER}: {operator}", Stage.REQUEST)
     if any(isinstance(operand, Call) for operand in operands):
-        raise bad_request(f"{PARAMETER}s cannot contain nested operations")
+        raise validation_error(f"{PARAMETER}s cannot contain nested operations", Stage.REQUEST)
     paths = [operand.path for operand in operands if isinstance(operand, Attribute)]
-    fault = None
+    problem = None
     if len(paths) > 1:
-        fault = "Multiple attribute names used in one condition"
+        problem = "Multiple attribute names used in one condition"
     elif not paths:
-        fault = "No key attribute specified"
+        problem = "No key attribute specified"
     elif isinstance(operands[0], Parameter):
         if operator in _MIRRORED:
             operator = _MIRRORED[operator]
         else:
-            fault = f"{operator} operator must have the key attribute as its first operand"
-    if fault:
-        raise bad_request(f"Invalid condition in {PARAMETER}: {fault}")
+            problem = f"{operator} operator must have the key attribute as its first operand"
+    if problem:
+        raise validation_error(f"Invalid condition in {PARAMETER}: {problem}", Stage.REQUEST)
     if len(paths[0]) > 1:
-        raise refusal(PARAMETER, f"{PARAMETER}s cannot have conditions on nested attributes")
+        raise expression_error(
+            PARAMETER, f"{PARAMETER}s cannot have conditions on nested attributes"
+        )
     names = [operand.name for operand in operands if isinstance(operand, Parameter)]
     return _Unbound(str(paths[0][0]), operator, names)

@@ -9,7 +9,7 @@ checks and wording of their own, so the rules for expressions do not apply.
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from minidyn.errors import INVALID, bad_request
+from minidyn.errors import INVALID, Stage, validation_error
 from minidyn.expressions.comparisons import less_than
 from minidyn.expressions.conditions import CompiledCondition, Condition
 from minidyn.expressions.key_conditions import KeyTest
@@ -81,7 +81,9 @@ def attributes_to_get(names: list[str]) -> Projection:
     for name in names:
         check_attribute_name(name)
         if name in seen:
-            raise bad_request(f"{INVALID}Duplicate value in attribute name: {name}")
+            raise validation_error(
+                f"{INVALID}Duplicate value in attribute name: {name}", Stage.REQUEST
+            )
         seen.add(name)
     return Projection([(name,) for name in names])
 
@@ -102,13 +104,13 @@ def _tests(conditions: Json | None) -> list[_Test]:
 
 
 def _expectation(name: str, member: Json) -> _Test:
-    if fault := _expectation_fault(member):
-        raise bad_request(f"{INVALID}{fault} for Attribute: {name}")
+    if problem := _expectation_error(member):
+        raise validation_error(f"{INVALID}{problem} for Attribute: {name}", Stage.REQUEST)
     arguments = [member["Value"]] if "Value" in member else member.get("AttributeValueList", [])
     return _test(name, member.get("ComparisonOperator", "EQ" if arguments else "NULL"), arguments)
 
 
-def _expectation_fault(member: Json) -> str | None:
+def _expectation_error(member: Json) -> str | None:
     operator, exists = member.get("ComparisonOperator"), member.get("Exists")
     has_value, has_list = "Value" in member, "AttributeValueList" in member
     if has_value and has_list:
@@ -130,31 +132,36 @@ def _expectation_fault(member: Json) -> str | None:
 def _test(attribute: str, name: str, raw: list[Json]) -> _Test:
     operator, arguments = _OPERATORS[name], tuple(map(normalise_value, raw))
     if not (arguments if operator.arguments is None else len(arguments) == operator.arguments):
-        raise bad_request(
-            f"{INVALID}Invalid number of argument(s) for the {name} ComparisonOperator"
+        raise validation_error(
+            f"{INVALID}Invalid number of argument(s) for the {name} ComparisonOperator",
+            Stage.REQUEST,
         )
     kinds = set(map(type_of, arguments))
     if len(kinds) > 1:
-        raise bad_request(
-            f"{INVALID}AttributeValues inside AttributeValueList must be of same type"
+        raise validation_error(
+            f"{INVALID}AttributeValues inside AttributeValueList must be of same type",
+            Stage.REQUEST,
         )
     if refused := kinds - operator.types:
-        raise bad_request(
+        raise validation_error(
             f"{INVALID}ComparisonOperator {name} is not valid for {refused.pop()} "
-            "AttributeValue type"
+            "AttributeValue type",
+            Stage.REQUEST,
         )
     if name == "BETWEEN" and less_than(arguments[1], arguments[0]):
-        raise bad_request(
+        raise validation_error(
             "The BETWEEN condition was provided a range "
-            "where the lower bound is greater than the upper bound"
+            "where the lower bound is greater than the upper bound",
+            Stage.REQUEST,
         )
     return _Test(attribute, name, arguments)
 
 
 def _joined(tests: list[_Test], conditional_operator: str | None) -> Condition | None:
     if conditional_operator and len(tests) < 2:
-        raise bad_request(
-            "ConditionalOperator can only be used when Filter or Expected has two or more elements"
+        raise validation_error(
+            "ConditionalOperator can only be used when Filter or Expected has two or more elements",
+            Stage.REQUEST,
         )
     if not tests:
         return None
@@ -179,15 +186,20 @@ def _action(name: str, member: Json, values: dict[str, Value]) -> Action:
     if "Value" not in member:
         if verb == "DELETE":
             return Action("REMOVE", target)
-        raise bad_request(
-            f"{INVALID}Only DELETE action is allowed when no attribute value is specified"
+        raise validation_error(
+            f"{INVALID}Only DELETE action is allowed when no attribute value is specified",
+            Stage.REQUEST,
         )
     value = normalise_value(member["Value"])
     kind = type_of(value)
     if verb == "DELETE" and kind not in SET_TYPES:
-        raise bad_request(f"{INVALID}DELETE action with value is not supported for the type {kind}")
+        raise validation_error(
+            f"{INVALID}DELETE action with value is not supported for the type {kind}", Stage.REQUEST
+        )
     if verb == "ADD" and kind not in SET_TYPES | {"N", "L"}:
-        raise bad_request(f"{INVALID}ADD action is not supported for the type {kind}")
+        raise validation_error(
+            f"{INVALID}ADD action is not supported for the type {kind}", Stage.REQUEST
+        )
     return Action("SET" if verb == "PUT" else verb, target, _parameter(value, values))
 
 

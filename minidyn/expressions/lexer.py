@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from minidyn import limits
 from minidyn.errors import DynamoError
-from minidyn.expressions.rules import refusal
+from minidyn.expressions.rules import expression_error
 from minidyn.values.sizes import text_size
 
 _TOKEN = re.compile(
@@ -60,7 +60,7 @@ class Tokens:
         around = self._tokens[max(self.position - 1, 0) : self.position + 2]
         near = self._text[around[0].start : around[-1].end]
         token = self._tokens[self.position].text
-        return refusal(self.parameter, f'Syntax error; token: "{token}", near: "{near}"')
+        return expression_error(self.parameter, f'Syntax error; token: "{token}", near: "{near}"')
 
 
 def _token(match: re.Match[str], keywords: Container[str]) -> Token:
@@ -71,7 +71,9 @@ def _token(match: re.Match[str], keywords: Container[str]) -> Token:
 
 def _check_size(parameter: str, text: str) -> None:
     if not text:
-        raise refusal(parameter, "The expression can not be empty;")
+        raise expression_error(parameter, "The expression can not be empty;")
     if (size := text_size(text)) > limits.EXPRESSION_SIZE:
         tail = "" if parameter == "UpdateExpression" else f" expression size: {size}"
-        raise refusal(parameter, f"Expression size has exceeded the maximum allowed size;{tail}")
+        raise expression_error(
+            parameter, f"Expression size has exceeded the maximum allowed size;{tail}"
+        )

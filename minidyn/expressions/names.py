@@ -1,7 +1,7 @@
 """Turn paths as written into paths as meant.
 
 A reserved word or an undefined `#alias` is not refused here, because other
-faults may outrank it. It stays in the tree, marked, for the rules to find.
+errors may outrank it. It stays in the tree, marked, for the rules to find.
 """
 
 from collections.abc import Mapping

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from minidyn.expressions.lexer import Tokens
-from minidyn.expressions.rules import refusal
+from minidyn.expressions.rules import expression_error
 from minidyn.expressions.tree import (
     COMPARATORS,
     Action,
@@ -84,7 +84,7 @@ class _Parser:
         tokens = self._tokens
         tokens.expect("end")
         if self._redundant:
-            raise refusal(tokens.parameter, "The expression has redundant parentheses;")
+            raise expression_error(tokens.parameter, "The expression has redundant parentheses;")
         aliases = tokens.texts("alias")
         return Parsed(tree, aliases, frozenset(aliases + tokens.texts("value")))
 

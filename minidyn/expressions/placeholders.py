@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from minidyn import limits
-from minidyn.errors import DynamoError, bad_request
+from minidyn.errors import DynamoError, Stage, validation_error
 from minidyn.expressions import key_conditions
 from minidyn.expressions.conditions import CompiledCondition, Condition, compile_condition
 from minidyn.expressions.key_conditions import CompiledKeyCondition, KeyTest
@@ -53,7 +53,9 @@ class Placeholders:
         size = 0 if names is None else _check_names(names)
         self.values: dict[str, Value] = {} if values is None else _normalise_values(values)
         if size + (item_size(self.values) if values else 0) > _SUBSTITUTIONS_SIZE:
-            raise bad_request(f"{_NAMES} and {_VALUES} have exceeded the maximum allowed size")
+            raise validation_error(
+                f"{_NAMES} and {_VALUES} have exceeded the maximum allowed size", Stage.REQUEST
+            )
 
     def condition(self, parameter: str, text: str) -> Condition:
         compiled = self._compile(parse_condition, _condition, parameter, text)
@@ -76,8 +78,9 @@ class Placeholders:
             return
         for parameter, defined in ((_NAMES, self._names), (_VALUES, self.values)):
             if unused := ", ".join(key for key in defined if key not in self._used):
-                raise bad_request(
-                    f"Value provided in {parameter} unused in expressions: keys: {{{unused}}}"
+                raise validation_error(
+                    f"Value provided in {parameter} unused in expressions: keys: {{{unused}}}",
+                    Stage.REQUEST,
                 )
 
     def _compile(
@@ -152,19 +155,22 @@ def _normalise_values(raw: Json) -> dict[str, Value]:
 
 def _check_keys(parameter: str, definitions: Json) -> None:
     if not definitions:
-        raise bad_request(f"{parameter} must not be empty")
+        raise validation_error(f"{parameter} must not be empty", Stage.REQUEST)
     well_formed = _KEY_SYNTAX[parameter].fullmatch
     for key in definitions:
         if not well_formed(key):
-            raise bad_request(f'{parameter} contains invalid key: Syntax error; key: "{key}"')
+            raise validation_error(
+                f'{parameter} contains invalid key: Syntax error; key: "{key}"', Stage.REQUEST
+            )
         if len(key) > limits.PLACEHOLDER_SIZE:
-            raise bad_request(
+            raise validation_error(
                 f"{parameter} contains invalid key: The expression attribute map contains a key "
-                f"that is too long; size of key: {len(key)}"
+                f"that is too long; size of key: {len(key)}",
+                Stage.REQUEST,
             )
 
 
 def _blame(error: DynamoError, parameter: str, key: str) -> None:
-    """AWS's older validator says which placeholder was at fault."""
-    fault = error.old_text or error.text
-    error.old_text = f"{parameter} contains invalid value: {fault} for key {key}"
+    """AWS's older validator says which placeholder was to blame."""
+    problem = error.old_message or error.message
+    error.old_message = f"{parameter} contains invalid value: {problem} for key {key}"

@@ -1,8 +1,8 @@
 """What AWS refuses in an expression before it reads anything, in AWS's order.
 
-Some faults are plain from the tree (`size(a, b)`), others depend on the values
+Some problems are plain from the tree (`size(a, b)`), others depend on the values
 (`a < :flag`), and AWS interleaves the two. So each language lists its rules in
-order: a string is a fault already found, and a function looks for one in the
+order: a string is a problem already found, and a function looks for one in the
 values. The list is made once per tree; a request only runs the functions.
 """
 
@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeAlias
 
 from minidyn import limits
-from minidyn.errors import DynamoError, bad_request
+from minidyn.errors import DynamoError, Stage, validation_error
 from minidyn.expressions import operand_rules
 from minidyn.expressions.names import ReservedWord, UndefinedAlias
 from minidyn.expressions.operand_rules import Rule
@@ -37,28 +37,30 @@ _MISUSED = "The function is not allowed to be used this way in an expression; fu
 _Check: TypeAlias = Callable[[Values], str | None]
 
 
-def refusal(parameter: str | None, fault: str) -> DynamoError:
-    return bad_request(f"Invalid {parameter}: {fault}" if parameter else fault)
+def expression_error(parameter: str | None, problem: str) -> DynamoError:
+    return validation_error(
+        f"Invalid {parameter}: {problem}" if parameter else problem, Stage.REQUEST
+    )
 
 
 class Checklist:
-    """Rules up to the first certain fault. Each may assume that those before it hold."""
+    """Rules up to the first certain problem. Each may assume that those before it hold."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
         self._checks: list[_Check] = []
-        self._fault = None
+        self._problem = None
         for rule in rules:
             if isinstance(rule, str):
-                self._fault = rule
+                self._problem = rule
                 break
             self._checks.append(rule)
 
     def enforce(self, values: Values, parameter: str | None) -> None:
         for check in self._checks:
-            if fault := check(values):
-                raise refusal(parameter, fault)
-        if self._fault:
-            raise refusal(parameter, self._fault)
+            if problem := check(values):
+                raise expression_error(parameter, problem)
+        if self._problem:
+            raise expression_error(parameter, self._problem)
 
 
 def condition_rules(tree: Node, *, tests_as_operands: bool = False) -> Iterator[Rule]:
@@ -142,10 +144,10 @@ def _defined_values(nodes: Iterable[Node]) -> Iterator[Rule]:
 
 
 def _defined(name: str) -> Rule:
-    fault = (
+    problem = (
         f"An expression attribute value used in expression is not defined; attribute value: {name}"
     )
-    return lambda values: None if name in values else fault
+    return lambda values: None if name in values else problem
 
 
 def _path_limits(nodes: Iterable[Node]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from minidyn import limits
-from minidyn.errors import Stage, invalid
+from minidyn.errors import Stage, validation_error
 from minidyn.expressions.operand_rules import Rule
 from minidyn.expressions.paths import Branches, Reader, branches, is_list, reader
 from minidyn.expressions.projections import Projection
@@ -100,7 +100,7 @@ class CompiledUpdate:
                 if value and ("M" in value or "L" in value):
                     check_depth(value, levels_left)
                 if value and is_measured and (room := room - value_size(value)) < 0:
-                    raise invalid(UPDATE_TOO_LARGE, Stage.ITEM)
+                    raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
                 outcomes.append(value)
             return _write_entries(item, targets, outcomes)
 
@@ -160,7 +160,7 @@ def _outcome(action: Action, mismatch: str) -> Reader:
             return given if merge is _add else None
         (kind,) = given
         if kind not in stored:
-            raise invalid(mismatch, Stage.ITEM)
+            raise validation_error(mismatch, Stage.ITEM)
         return merge(kind, stored, given)
 
     return run
@@ -195,7 +195,7 @@ def _operand(node: Node, operands: list[_Operand]) -> _Operand:
 def _required(read: Reader) -> _Operand:
     def run(item: Item, values: Values) -> Value:
         if (value := read(item, values)) is None:
-            raise invalid(_MISSING_OPERAND, Stage.ITEM)
+            raise validation_error(_MISSING_OPERAND, Stage.ITEM)
         return value
 
     return run
@@ -207,7 +207,7 @@ def _combination(name: str, left: _Operand, right: _Operand) -> _Operand:
     def run(item: Item, values: Values) -> Value:
         first, second = left(item, values), right(item, values)
         if kind not in first or kind not in second:
-            raise invalid(_WRONG_TYPE, Stage.ITEM)
+            raise validation_error(_WRONG_TYPE, Stage.ITEM)
         return {kind: combine(first[kind], second[kind])}
 
     return run
@@ -216,7 +216,7 @@ def _combination(name: str, left: _Operand, right: _Operand) -> _Operand:
 def _append(first: list[Value], second: list[Value]) -> list[Value]:
     # Every element takes a byte, and appends can nest through `if_not_exists`.
     if len(first) + len(second) > limits.ITEM_SIZE:
-        raise invalid(UPDATE_TOO_LARGE, Stage.ITEM)
+        raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
     return first + second
 
 
@@ -252,6 +252,6 @@ def _written(old: Value | None, targets: Branches | int, outcomes: _Outcomes) ->
         return outcomes[targets]
     kind = "L" if is_list(targets) else "M"
     if old is None or kind not in old:
-        raise invalid(_BAD_PATH, Stage.ITEM)
+        raise validation_error(_BAD_PATH, Stage.ITEM)
     write = _write_elements if kind == "L" else _write_entries
     return {kind: write(old[kind], targets, outcomes)}

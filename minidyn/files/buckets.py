@@ -120,7 +120,7 @@ def _client_errors() -> Iterator[None]:
     try:
         yield
     except ClientError as error:
-        refusal = error.response["Error"]
-        raise TransferError(f"S3{refusal.get('Code')}", refusal.get("Message", "")) from None
+        details = error.response["Error"]
+        raise TransferError(f"S3{details.get('Code')}", details.get("Message", "")) from None
     except BotoCoreError as error:
         raise TransferError(f"S3{type(error).__name__}", str(error)) from None

@@ -1,4 +1,4 @@
-"""gzip and zstd, under the names that ImportTable gives them. Every fault is a `ValueError`."""
+"""gzip and zstd, under the names that ImportTable gives them. Every error is a `ValueError`."""
 
 import gzip
 import io

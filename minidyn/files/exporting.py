@@ -40,7 +40,7 @@ DEFINITION_FILE = "table.json"
 MOST_PARTS = 10_000
 
 Call = Callable[[str, Json], Json]
-"""An operation's name and request in, its reply out; a refusal is raised as `DynamoError`.
+"""An operation's name and request in, its reply out; an error is raised as `DynamoError`.
 
 Both are JSON as on the wire: binary values in base64, and times in seconds.
 """
@@ -166,7 +166,7 @@ def _definition(call: Call, table: str) -> Json:
     try:
         described = call("DescribeTable", {"TableName": table})["Table"]
     except DynamoError as error:
-        if error.family not in ("ResourceNotFoundException", "ValidationException"):
+        if error.code not in ("ResourceNotFoundException", "ValidationException"):
             raise
         names = ", ".join(call("ListTables", {})["TableNames"]) or "none"
         raise LookupError(f"no table {table!r} to export; the tables are: {names}") from None

@@ -1,4 +1,4 @@
-"""Amazon Ion as DynamoDB exports it, to and from DynamoDB JSON. Every fault is a `ValueError`.
+"""Amazon Ion as DynamoDB exports it, to and from DynamoDB JSON. Every error is a `ValueError`.
 
     $ion_1_0 {Item:{id:103.,tags:$dynamodb_SS::["a"]}}
     {"Item": {"id": {"N": "103"}, "tags": {"SS": ["a"]}}}

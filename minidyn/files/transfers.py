@@ -15,7 +15,7 @@ from minidyn.engine.transfers import (
     Location,
     TransferError,
 )
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.files import compression, import_formats, ion
 from minidyn.files.buckets import buckets_for
 from minidyn.files.export_layout import ExportWriter, output_key
@@ -34,7 +34,7 @@ class S3Transfers:
             if format.compression == "ZSTD":
                 compression.zstd_library()
         except MissingExtraError as error:
-            raise invalid(str(error)) from None
+            raise validation_error(str(error)) from None
 
     def read(self, location: Location, format: Format) -> Iterator[InputObject]:
         sizes = self._buckets.sizes(location)

@@ -7,7 +7,7 @@ from typing import Any
 from minidyn import limits
 from minidyn.engine.context import Context
 from minidyn.errors import DynamoError
-from minidyn.insight.clues import Clue, clues_in, weight_of
+from minidyn.insight.failure_details import FailureDetail, details_of, weight_of
 from minidyn.insight.origin import Origin
 from minidyn.insight.text import Key, clip, count, exact_part, show_key, some
 from minidyn.operations.naming import tables_named
@@ -18,7 +18,7 @@ from minidyn.values.plain import plain_item
 from minidyn.values.sizes import item_size
 
 CALLS_KEPT = 1000
-CLUE_BYTES_KEPT = 2 * limits.MB
+DETAIL_BYTES_KEPT = 2 * limits.MB
 KEYS_KEPT = 3
 _LONGEST_KEY = limits.PARTITION_KEY_SIZE + limits.SORT_KEY_SIZE
 
@@ -27,21 +27,21 @@ class Summary:
     """One call. Made on every request, so it copies references and formats nothing."""
 
     __slots__ = (
-        *("number", "time", "space", "origin", "operation", "tables", "index", "keys"),
+        *("number", "time", "namespace", "origin", "operation", "tables", "index", "keys"),
         *("key_count", "error", "error_text", "read_units", "write_units", "scans"),
-        *("items_read", "items_returned", "clues"),
+        *("items_read", "items_returned", "details"),
     )
 
     def __init__(self, number: int, exchange: Exchange, origin: Origin | None) -> None:
         operation, request, context, error = exchange
         self.number = number
         self.time = context.now
-        self.space = context.space.name
+        self.namespace = context.namespace.name
         self.origin = origin
         self.operation = operation
         self.index: str | None = request.get("IndexName")
-        self.error = error.family if error else None
-        self.error_text = clip(error.text, 500) if error and error.text else None
+        self.error = error.code if error else None
+        self.error_text = clip(error.message, 500) if error and error.message else None
         self.scans = int(operation == "Scan")
         self.items_read = self.items_returned = 0
         self._bill(context)
@@ -50,7 +50,7 @@ class Summary:
             self._note_what_was_asked(request, context)
         found_all = self.items_returned == len(context.lookups)
         is_plain = found_all and not (error or context.pages or context.failed_conditions)
-        self.clues: tuple[Clue, ...] = () if is_plain else clues_in(exchange)
+        self.details: tuple[FailureDetail, ...] = () if is_plain else details_of(exchange)
 
     def _bill(self, context: Context) -> None:
         self.read_units = self.write_units = 0.0
@@ -90,7 +90,7 @@ class Summary:
         if self.keys or not self.tables:
             return
         key = request.get("Key")
-        if "Item" in request and (table := context.space.tables.get(self.tables[0])):
+        if "Item" in request and (table := context.namespace.tables.get(self.tables[0])):
             key = {n: request["Item"][n] for n in table.key.names if n in request["Item"]}
         try:
             key = normalise_item(key or {})
@@ -185,7 +185,7 @@ class Call:
 
 
 class CallLog:
-    """The newest calls. Older ones give up their bulky clues first, and then their place."""
+    """The newest calls. Older ones give up their bulky details first, and then their place."""
 
     def __init__(self) -> None:
         self._summaries: deque[Summary] = deque(maxlen=CALLS_KEPT)
@@ -194,18 +194,18 @@ class CallLog:
 
     def add(self, summary: Summary) -> None:
         self._summaries.append(summary)
-        if summary.clues and (weight := sum(map(weight_of, summary.clues))):
+        if summary.details and (weight := sum(map(weight_of, summary.details))):
             self._bulky.append((summary, weight))
             self._bulk += weight
-            self._shed_clues()
+            self._shed_details()
 
     def after(self, number: int) -> list[Summary]:
         newest = self._summaries[-1].number if self._summaries else 0
         wanted = islice(reversed(self._summaries), max(newest - number, 0))
         return list(wanted)[::-1]
 
-    def _shed_clues(self) -> None:
-        while len(self._bulky) > (1 if self._bulk > CLUE_BYTES_KEPT else CALLS_KEPT):
+    def _shed_details(self) -> None:
+        while len(self._bulky) > (1 if self._bulk > DETAIL_BYTES_KEPT else CALLS_KEPT):
             oldest, weight = self._bulky.popleft()
-            oldest.clues = ()
+            oldest.details = ()
             self._bulk -= weight

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from minidyn.engine.context import Context
-from minidyn.insight.advice.findings import Case
-from minidyn.insight.evidence import Evidence
+from minidyn.insight.advice.findings import Inspection
 from minidyn.insight.text import Source
+from minidyn.insight.usage_stats import UsageStats
 from minidyn.storage.tables import Table
 
 _POSITIONS_KEPT = 5000
@@ -34,7 +34,7 @@ class Changes:
                 if new:
                     self._add(index, new.position)
 
-    def next_case(self, table: Table, evidence: Evidence) -> Case:
+    def next_inspection(self, table: Table, usage_stats: UsageStats) -> Inspection:
         sources: list[Source] = [table, *table.indexes.values()]
         written = {source: self._written.pop(source, set()) for source in sources}
         now, before = _Look(len(table.rows), tuple(table.indexes)), self._whole_looks.get(table)
@@ -47,8 +47,8 @@ class Changes:
             or len(written[table]) >= min(_POSITIONS_KEPT, now.items / 4)
         ):
             self._whole_looks[table] = now
-            return Case(table, evidence)
-        return Case(table, evidence, written)
+            return Inspection(table, usage_stats)
+        return Inspection(table, usage_stats, written)
 
     def _add(self, source: Source, position: bytes) -> None:
         positions = self._written.setdefault(source, set())

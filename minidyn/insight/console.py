@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import islice
 
-from minidyn.insight.advice.findings import Case
+from minidyn.insight.advice.findings import Inspection
 from minidyn.insight.advice.rules import advise
 from minidyn.insight.calls import Summary
 from minidyn.insight.cost import Prices, estimate, stored_bytes
@@ -22,7 +22,7 @@ ROWS_EXAMINED = 2000
 """Of each table and index, for advice or for one explanation."""
 
 
-class _Sample(Case):
+class _Sample(Inspection):
     """Rows lie in the order of a hash, so the first ones are a fair sample of the collections."""
 
     def positions(self, source: Source) -> Iterator[bytes]:
@@ -51,7 +51,7 @@ def _call_json(insight: Insight, call: Summary) -> Json:
     return {
         "number": call.number,
         "time": call.time,
-        "space": call.space,
+        "space": call.namespace,
         "operation": call.operation,
         "table": ", ".join(call.tables) or None,
         "index": call.index,
@@ -61,7 +61,7 @@ def _call_json(insight: Insight, call: Summary) -> Json:
         "error_text": call.error_text,
         # Explaining a miss means a search for the nearest keys, so that waits until asked for.
         "explanation": _explain(insight, call) if call.error else None,
-        "explainable": bool(call.clues),
+        "explainable": bool(call.details),
         "read_units": call.read_units,
         "write_units": call.write_units,
         "items_read": call.items_read,
@@ -72,7 +72,7 @@ def _call_json(insight: Insight, call: Summary) -> Json:
 def traffic_json(insight: Insight, source: Source, most: int) -> list[Json]:
     """The partition keys of a `Table` or an `Index` that spent the most units, busiest first."""
     with insight.database.lock:
-        usage = insight.evidence.of(source)
+        usage = insight.usage_stats.of(source)
         units = {partition: load[2:4] for partition, load in usage.partitions.items()}
         return [
             {
@@ -84,23 +84,23 @@ def traffic_json(insight: Insight, source: Source, most: int) -> list[Json]:
         ]
 
 
-def advice_json(insight: Insight, space: str) -> Json:
+def advice_json(insight: Insight, namespace: str) -> Json:
     with insight.database.lock:
-        tables = insight.tables(space)
+        tables = insight.tables(namespace)
     findings = []
     for table in tables:
         with insight.database.lock:
-            verdicts = advise(_Sample(table, insight.evidence))
-        findings += [asdict(verdict.finding()) for verdict in verdicts]
+            found = advise(_Sample(table, insight.usage_stats))
+        findings += [asdict(finding) for finding in found]
     return {"findings": findings, "examined": ROWS_EXAMINED}
 
 
-def cost_json(insight: Insight, space: str, per_month: float) -> Json:
+def cost_json(insight: Insight, namespace: str, per_month: float) -> Json:
     """The monthly bill, if the traffic so far came `per_month` times a month."""
     with insight.database.lock:
-        tables = insight.tables(space)
+        tables = insight.tables(namespace)
         sources: list[Source] = [*tables, *(i for t in tables for i in t.indexes.values())]
-        totals = [insight.evidence.of(source).total for source in sources]
+        totals = [insight.usage_stats.of(source).total for source in sources]
         read_units, write_units = sum(t[2] for t in totals), sum(t[3] for t in totals)
         priced = estimate(read_units * per_month, write_units * per_month, tables, Prices())
         return {

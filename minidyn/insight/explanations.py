@@ -1,4 +1,4 @@
-"""Clues in words: why a call failed, or found nothing.
+"""Failure details in words: why a call failed, or found nothing.
 
 A false condition is told as it was. The nearest keys and the tables that exist
 are looked up now, because looking on every miss would slow the tests that pass.
@@ -13,7 +13,7 @@ import orjson
 from minidyn.engine.database import Database
 from minidyn.expressions.display import describe
 from minidyn.insight.calls import Summary
-from minidyn.insight.clues import AllFiltered, FalseCondition, Miss, MissingTable
+from minidyn.insight.failure_details import AllFiltered, FalseCondition, Miss, MissingTable
 from minidyn.insight.nearest import KeyFinder
 from minidyn.insight.text import (
     Source,
@@ -66,23 +66,23 @@ class Explainer:
 
     def explain(self, call: Summary) -> list[str]:
         lines: list[str] = []
-        for clue in call.clues:
-            match clue:
+        for detail in call.details:
+            match detail:
                 case FalseCondition():
-                    told = list(_false_condition(clue))
+                    told = list(_false_condition(detail))
                 case Miss():
-                    told = list(self._miss(clue))
+                    told = list(self._miss(detail))
                 case AllFiltered(scanned, condition):
                     shown = clip(describe(condition.tree, condition.values), 200)
                     told = [
                         f"the filter rejected all of the {count(scanned, 'item')} read: {shown}"
                     ]
                 case MissingTable():
-                    told = list(self._missing_table(clue, call.space))
+                    told = list(self._missing_table(detail, call.namespace))
             has_several_parts = call.key_count > 1 or call.operation.endswith(("Items", "action"))
-            if has_several_parts and isinstance(clue, FalseCondition | Miss):
-                table = f"{clue.table} " if isinstance(clue, FalseCondition) else ""
-                told = [f"for {table}{show_key(clue.key)}:", *(f"  {line}" for line in told)]
+            if has_several_parts and isinstance(detail, FalseCondition | Miss):
+                table = f"{detail.table} " if isinstance(detail, FalseCondition) else ""
+                told = [f"for {table}{show_key(detail.key)}:", *(f"  {line}" for line in told)]
             lines += told
         return lines
 
@@ -123,39 +123,41 @@ class Explainer:
                     )
                     return
 
-    def _missing_table(self, clue: MissingTable, space: str) -> Iterator[str]:
-        name = clip(clue.name, 80)
-        if clue.status:
-            yield f"table {name} was still {clue.status}"
+    def _missing_table(self, detail: MissingTable, namespace: str) -> Iterator[str]:
+        name = clip(detail.name, 80)
+        if detail.status:
+            yield f"table {name} was still {detail.status}"
             return
-        spaces = {key: found.tables for key, found in self._database.store.spaces.items()}
-        here = spaces.pop(space, {})
-        place = self._place(space)
-        if clue.name in here:
+        namespaces = {key: found.tables for key, found in self._database.store.namespaces.items()}
+        here = namespaces.pop(namespace, {})
+        place = self._place(namespace)
+        if detail.name in here:
             yield f"table {name} exists now, but was created after this call"
         else:
             yield f"no table {name}{place}"
             if here:
-                yield f"tables{place}: {_table_list(clue.name, list(here))}"
-        others = sorted(filter(spaces.get, spaces), key=lambda key: clue.name not in spaces[key])
+                yield f"tables{place}: {_table_list(detail.name, list(here))}"
+        others = sorted(
+            filter(namespaces.get, namespaces), key=lambda key: detail.name not in namespaces[key]
+        )
         for other in others[:4]:
-            yield f"tables{self._place(other)}: {_table_list(clue.name, list(spaces[other]))}"
+            yield f"tables{self._place(other)}: {_table_list(detail.name, list(namespaces[other]))}"
 
-    def _place(self, space: str) -> str:
+    def _place(self, namespace: str) -> str:
         isolate = self._database.options.isolate
         if isolate == "none":
             return ""
-        return f" {'in' if isolate == 'region' else 'under access key'} {clip(space, 40)}"
+        return f" {'in' if isolate == 'region' else 'under access key'} {clip(namespace, 40)}"
 
 
-def _false_condition(clue: FalseCondition) -> Iterator[str]:
-    stored = clue.stored or {}
-    if clue.condition is None:
+def _false_condition(detail: FalseCondition) -> Iterator[str]:
+    stored = detail.stored or {}
+    if detail.condition is None:
         yield "an item with this key already exists"
     else:
-        yield f"false clause: {clip(clue.condition.false_clause(stored), 200)}"
+        yield f"false clause: {clip(detail.condition.false_clause(stored), 200)}"
         # What the condition looked at goes first, where clipping cannot reach it.
-        named = (str(path[0]) for path in clue.condition.paths)
+        named = (str(path[0]) for path in detail.condition.paths)
         stored = {name: stored[name] for name in named if name in stored} | stored
     yield f"stored item: {show_item(stored)}" if stored else "no item was stored under this key"
 

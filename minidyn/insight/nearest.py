@@ -3,7 +3,7 @@
 Positions spell their keys, so the search decodes no item. Comparing every key
 would still be slow. But one slip leaves either the start or the end of a key
 intact, so the likely ones are its neighbours when keys are sorted forwards or
-backwards, without case. Only those few are compared closely.
+backwards, without inspection. Only those few are compared closely.
 """
 
 from bisect import bisect_left

@@ -7,12 +7,12 @@ from typing import Any
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Database
-from minidyn.insight.advice.findings import Case, Finding
+from minidyn.insight.advice.findings import Finding, Inspection
 from minidyn.insight.budgets import Budget
 from minidyn.insight.calls import Call, CallLog, Summary
 from minidyn.insight.cost import Estimate, check_amount, estimate, prices_with
-from minidyn.insight.evidence import Evidence
 from minidyn.insight.origin import OriginFinder
+from minidyn.insight.usage_stats import UsageStats
 from minidyn.protocol import Exchange
 from minidyn.storage.tables import Table
 
@@ -25,7 +25,7 @@ class Insight:
         self.calls_made = 0
         """Also the number of the newest call. A rollback does not lower it."""
         self.log = CallLog()
-        self.evidence = Evidence(database.journal)
+        self.usage_stats = UsageStats(database.journal)
         self.listeners: list[Listener] = []
         """Each hears of every call, under the lock."""
         self._origins = OriginFinder()
@@ -37,19 +37,19 @@ class Insight:
             self.log.add(summary)
             for listener in self.listeners:
                 listener(summary, exchange.context)
-            self.evidence.gather(exchange, summary)
+            self.usage_stats.gather(exchange, summary)
         except Exception:
             # The request has already taken effect, so its caller must still get the reply.
             logging.getLogger("minidyn").exception("could not log a %s", exchange.operation)
 
     def forget(self) -> None:
         """Drop the evidence for advice, undoably. The log stays."""
-        self.database.journal.assign(self, "evidence", Evidence(self.database.journal))
+        self.database.journal.assign(self, "usage_stats", UsageStats(self.database.journal))
 
-    def tables(self, space: str | None = None) -> list[Table]:
-        """The tables of one space, or of all. Call under the lock."""
-        spaces = sorted(self.database.store.spaces.items())
-        chosen = (found.tables for name, found in spaces if space in (None, name))
+    def tables(self, namespace: str | None = None) -> list[Table]:
+        """The tables of one namespace, or of all. Call under the lock."""
+        namespaces = sorted(self.database.store.namespaces.items())
+        chosen = (found.tables for name, found in namespaces if namespace in (None, name))
         return [tables[name] for tables in chosen for name in sorted(tables)]
 
     @contextmanager
@@ -70,12 +70,12 @@ class Insight:
     def budget(self, **limits: float | None) -> AbstractContextManager[list[Call]]:
         return Budget(limits, self.record())
 
-    def advice(self, space: str | None = None) -> list[Finding]:
+    def advice(self, namespace: str | None = None) -> list[Finding]:
         from minidyn.insight.advice.rules import advise
 
         with self.database.lock:
-            cases = [Case(table, self.evidence) for table in self.tables(space)]
-            return [verdict.finding() for case in cases for verdict in advise(case)]
+            inspections = [Inspection(table, self.usage_stats) for table in self.tables(namespace)]
+            return [finding for inspection in inspections for finding in advise(inspection)]
 
     def cost(
         self,

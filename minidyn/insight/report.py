@@ -6,12 +6,13 @@ It keeps its own totals, which no rollback touches, and merges those of other pr
 import textwrap
 import threading
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Database
-from minidyn.insight.advice.findings import Verdict
+from minidyn.insight.advice.findings import Finding
 from minidyn.insight.advice.reads import unused_index
 from minidyn.insight.advice.rules import advise
 from minidyn.insight.calls import Summary
@@ -48,7 +49,7 @@ class Report:
         self._lock = threading.Lock()
         self._patterns: dict[Pattern, list[float]] = {}
         self._index_use: dict[tuple[str, str], tuple[int, int]] = {}
-        self._verdicts: dict[tuple[str, str, str], Verdict] = {}
+        self._findings: dict[tuple[str, str, str], Finding] = {}
         self._changes = Changes()
         self._used: WeakKeyDictionary[Database, dict[Table, None]] = WeakKeyDictionary()
         """The tables that were read or written since advice was last collected."""
@@ -65,8 +66,8 @@ class Report:
             # A fixture may have deleted its table by now.
             used = self._used.pop(insight.database, {})
             for table in dict.fromkeys([*insight.tables(), *used]):
-                for verdict in advise(self._changes.next_case(table, insight.evidence)):
-                    self._keep(verdict)
+                for finding in advise(self._changes.next_inspection(table, insight.usage_stats)):
+                    self._keep(finding)
 
     def as_json(self) -> Json:
         prices = Prices()
@@ -76,11 +77,11 @@ class Report:
                 **dict(zip(_FIGURES, figures, strict=True)),
                 "estimated_usd_per_million_calls": _price_per_million(figures, prices),
             }
-            for pattern, figures in self._dearest_first(prices)
+            for pattern, figures in self._most_expensive_first(prices)
         ]
         return {
             "access_patterns": patterns,
-            "advice": [verdict._asdict() for verdict in self._advice()],
+            "advice": [asdict(finding) for finding in self._advice()],
             "global_indexes": [
                 {"table": table, "index": index, "reads": reads, "writes": writes}
                 for (table, index), (reads, writes) in sorted(self._index_use.items())
@@ -96,7 +97,7 @@ class Report:
         for row in other["global_indexes"]:
             self._count_use((row["table"], row["index"]), row["reads"], row["writes"])
         for row in other["advice"]:
-            self._keep(Verdict(**row))
+            self._keep(Finding(**row))
 
     def render(self) -> str:
         return "\n".join([*self._pattern_lines(Prices()), "", *self._advice_lines()])
@@ -129,18 +130,18 @@ class Report:
         totals = self._patterns.get(pattern, [0] * len(figures))
         self._patterns[pattern] = [a + b for a, b in zip(totals, figures, strict=True)]
 
-    def _keep(self, verdict: Verdict) -> None:
+    def _keep(self, finding: Finding) -> None:
         # An index that one test ignores, another may read: that is judged over the whole run.
-        if verdict.rule != "unused-index" and len(self._verdicts) < FINDINGS_KEPT:
-            self._verdicts.setdefault((verdict.rule, verdict.table, verdict.subject), verdict)
+        if finding.rule != "unused-index" and len(self._findings) < FINDINGS_KEPT:
+            self._findings.setdefault((finding.rule, finding.table, finding.subject), finding)
 
-    def _advice(self) -> list[Verdict]:
-        verdicts = list(self._verdicts.values())
+    def _advice(self) -> list[Finding]:
+        findings = list(self._findings.values())
         for (table, index), use in self._index_use.items():
-            verdicts += unused_index(table, index, *use)
-        return sorted(verdicts)
+            findings += unused_index(table, index, *use)
+        return sorted(findings)
 
-    def _dearest_first(self, prices: Prices) -> list[tuple[Pattern, list[float]]]:
+    def _most_expensive_first(self, prices: Prices) -> list[tuple[Pattern, list[float]]]:
         return sorted(
             self._patterns.items(),
             key=lambda pair: (-_price_per_million(pair[1], prices), str(pair[0])),
@@ -151,13 +152,13 @@ class Report:
             yield "No items were read or written."
             return
         rows: list[tuple[str, ...]] = [_HEADINGS]
-        for pattern, figures in self._dearest_first(prices)[:_PATTERNS_SHOWN]:
+        for pattern, figures in self._most_expensive_first(prices)[:_PATTERNS_SHOWN]:
             source = "/".join(filter(None, (pattern.table, pattern.index_name)))
             words = (pattern.operation, clip(source, 50), clip(pattern.key_shape, 60) or "(none)")
             price = f"${_price_per_million(figures, prices):,.4f}"
             rows.append((*words, *map(amount, figures), price))
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        yield "Access patterns, dearest first:"
+        yield "Access patterns, most expensive first:"
         for row in rows:
             cells = zip(row, "<<<>>>>>>", widths, strict=True)
             yield "  ".join(f"{cell:{side}{width}}" for cell, side, width in cells)
@@ -166,16 +167,16 @@ class Report:
         yield f"Prices per million calls are on-demand estimates in USD ({prices.date})."
 
     def _advice_lines(self) -> Iterator[str]:
-        verdicts = self._advice()
-        yield "Advice:" if verdicts else "Advice: none."
-        for verdict in verdicts[:_FINDINGS_SHOWN]:
-            yield f"{verdict.rule} ({verdict.table})"
+        findings = self._advice()
+        yield "Advice:" if findings else "Advice: none."
+        for finding in findings[:_FINDINGS_SHOWN]:
+            yield f"{finding.rule} ({finding.table})"
             lines = textwrap.wrap(
-                verdict.message, 96, break_long_words=False, break_on_hyphens=False
+                finding.message, 96, break_long_words=False, break_on_hyphens=False
             )
             yield from (f"    {line}" for line in lines)
-        if len(verdicts) > _FINDINGS_SHOWN:
-            yield f"... and {len(verdicts) - _FINDINGS_SHOWN:,} more"
+        if len(findings) > _FINDINGS_SHOWN:
+            yield f"... and {len(findings) - _FINDINGS_SHOWN:,} more"
 
 
 def _price_per_million(figures: list[float], prices: Prices) -> float:

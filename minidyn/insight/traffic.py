@@ -1,8 +1,8 @@
 """Load is counted by the hash of a partition key. This finds the key again."""
 
-from minidyn.insight.evidence import NO_LOAD, Usage
 from minidyn.insight.positions import starting_with
 from minidyn.insight.text import Source, exact_part
+from minidyn.insight.usage_stats import NO_LOAD, Usage
 from minidyn.storage.keys import HASH_SIZE
 from minidyn.values import Item
 from minidyn.values.ordering import scalar_bytes

@@ -6,10 +6,10 @@ A call takes three steps inside botocore, and we stand in for part of each:
     `routes`               `encoding`              `sending`, `decoding`
 
 `patches` puts those stand-ins in place: on botocore's classes while an interception lasts, so
-that clients made long before are caught too, or on the one client that `Port.client` returns.
+that clients made long before are caught too, or on the one client that a transport makes.
 """
 
-from minidyn.intercept.port import Port
 from minidyn.intercept.sessions import configured_region
+from minidyn.intercept.transport import InProcessTransport
 
-__all__ = ["Port", "configured_region"]
+__all__ = ["InProcessTransport", "configured_region"]

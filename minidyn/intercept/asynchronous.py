@@ -7,7 +7,7 @@ from aiobotocore.awsrequest import AioAWSResponse
 
 from minidyn.intercept.decoding import DirectParser
 from minidyn.intercept.routes import URL, Original, claim
-from minidyn.intercept.sending import Wire, as_response, route_of
+from minidyn.intercept.sending import FakeHttpSession, as_response, route_of
 from minidyn.intercept.waiters import Polling
 
 
@@ -21,7 +21,7 @@ async def resolve_endpoint(
 
 async def send_request(original: Original, endpoint: Any, request_dict: Any, model: Any) -> Any:
     if route := route_of(endpoint, request_dict):
-        endpoint = _AsyncWire(endpoint, route).stand_in
+        endpoint = _AsyncHttpSession(endpoint, route).stand_in
     return await original(endpoint, request_dict, model)
 
 
@@ -39,7 +39,7 @@ async def wait(original: Original, waiter: Any, **keywords: Any) -> Any:
     return await polling.conclude(original, last_response)
 
 
-class _AsyncWire(Wire):
+class _AsyncHttpSession(FakeHttpSession):
     async def send(self, request: Any) -> Any:
         # Other tasks run during a real call, and code that polls in a loop relies on it.
         # An endpoint that has its own `_sleep` may be running on trio.

@@ -21,36 +21,36 @@ from minidyn.intercept import encoding, routes, sending, sessions, waiters
 from minidyn.intercept.routes import Destination, Interceptions, Original
 
 
-class Seam(NamedTuple):
+class PatchPoint(NamedTuple):
     owner: type
     name: str
     patch: Callable[..., Any] | None
     """None for a method that we rely on, but leave as it is."""
 
 
-_SEAMS = (
-    Seam(Endpoint, "_send", None),
-    Seam(Endpoint, "_needs_retry", None),
-    Seam(Endpoint, "_send_request", sending.send_request),
-    Seam(BaseClient, "_convert_to_request_dict", encoding.encode_request),
-    Seam(BaseClient, "_resolve_endpoint_ruleset", routes.resolve_endpoint),
-    Seam(Session, "create_client", sessions.create_client),
-    Seam(Waiter, "wait", waiters.wait),
+_PATCH_POINTS = (
+    PatchPoint(Endpoint, "_send", None),
+    PatchPoint(Endpoint, "_needs_retry", None),
+    PatchPoint(Endpoint, "_send_request", sending.send_request),
+    PatchPoint(BaseClient, "_convert_to_request_dict", encoding.encode_request),
+    PatchPoint(BaseClient, "_resolve_endpoint_ruleset", routes.resolve_endpoint),
+    PatchPoint(Session, "create_client", sessions.create_client),
+    PatchPoint(Waiter, "wait", waiters.wait),
 )
 
 _lock = threading.RLock()
-_installed: dict[Seam, Any] = {}
+_installed: dict[PatchPoint, Any] = {}
 
 
 @contextmanager
 def intercepting(destination: Destination) -> Iterator[None]:
     """Route every client's calls to `destination`. Blocks may end in any order."""
-    seams, token = _SEAMS + _asynchronous_seams(), object()
+    points, token = _PATCH_POINTS + _asynchronous_points(), object()
     with _lock:
-        _require(seams)
+        _require(points)
         Interceptions.active = {token: destination, **Interceptions.active}
-        for seam in seams:
-            _install(seam)
+        for point in points:
+            _install(point)
     try:
         yield
     finally:
@@ -63,7 +63,7 @@ def intercepting(destination: Destination) -> Iterator[None]:
 
 def bind(client: Any, destination: Destination) -> None:
     """Route one client's calls to `destination` for good, with no change to any class."""
-    _require(_SEAMS)
+    _require(_PATCH_POINTS)
     client._minidyn_destination = destination
     _patch_object(client, "_resolve_endpoint_ruleset", routes.resolve_endpoint)
     _patch_object(client, "_convert_to_request_dict", encoding.encode_request)
@@ -82,7 +82,7 @@ def _patch_object(target: Any, name: str, patch: Callable[..., Any]) -> None:
 
 
 @cache
-def _asynchronous_seams() -> tuple[Seam, ...]:
+def _asynchronous_points() -> tuple[PatchPoint, ...]:
     # Imported now, if it is there at all: the test may not import it until we have begun.
     try:
         from aiobotocore import client, endpoint, session, waiter
@@ -91,17 +91,19 @@ def _asynchronous_seams() -> tuple[Seam, ...]:
     from minidyn.intercept import asynchronous
 
     return (
-        Seam(endpoint.AioEndpoint, "_send", None),
-        Seam(endpoint.AioEndpoint, "_needs_retry", None),
-        Seam(endpoint.AioEndpoint, "_send_request", asynchronous.send_request),
-        Seam(client.AioBaseClient, "_resolve_endpoint_ruleset", asynchronous.resolve_endpoint),
-        Seam(session.AioSession, "_create_client", sessions.create_client),
-        Seam(waiter.AIOWaiter, "wait", asynchronous.wait),
+        PatchPoint(endpoint.AioEndpoint, "_send", None),
+        PatchPoint(endpoint.AioEndpoint, "_needs_retry", None),
+        PatchPoint(endpoint.AioEndpoint, "_send_request", asynchronous.send_request),
+        PatchPoint(
+            client.AioBaseClient, "_resolve_endpoint_ruleset", asynchronous.resolve_endpoint
+        ),
+        PatchPoint(session.AioSession, "_create_client", sessions.create_client),
+        PatchPoint(waiter.AIOWaiter, "wait", asynchronous.wait),
     )
 
 
-def _require(seams: tuple[Seam, ...]) -> None:
-    for owner, name, _ in seams:
+def _require(points: tuple[PatchPoint, ...]) -> None:
+    for owner, name, _ in points:
         if vars(owner).get(name) is None:
             raise RuntimeError(
                 f"minidyn cannot intercept botocore {botocore.__version__}: "
@@ -110,17 +112,17 @@ def _require(seams: tuple[Seam, ...]) -> None:
             )
 
 
-def _install(seam: Seam) -> None:
-    owner, name, patch = seam
+def _install(point: PatchPoint) -> None:
+    owner, name, patch = point
     original = vars(owner)[name]
-    if patch is None or original is _installed.get(seam):
+    if patch is None or original is _installed.get(point):
         return
 
     @wraps(original)
     def patched(*arguments: Any, **keywords: Any) -> Any:
         return patch(original, *arguments, **keywords)
 
-    _installed[seam] = patched
+    _installed[point] = patched
     setattr(owner, name, patched)
 
 

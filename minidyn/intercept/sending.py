@@ -1,7 +1,7 @@
 """Takes a routed request to its emulator, and lets the emulator's clock do the waiting.
 
 botocore's own loop runs the hooks and the retries, but on a copy of the client's endpoint whose
-connection is a `Wire`. The copy belongs to one call, so nothing is left to undo.
+connection is a `FakeHttpSession`. The copy belongs to one call, so nothing is left to undo.
 """
 
 from copy import copy
@@ -25,13 +25,13 @@ def send_request(original: Original, endpoint: Any, request_dict: Any, model: An
         first_reply = route.answer(request_dict["headers"], request_dict["body"])
         if first_reply.status == 200:
             return as_response(AWSResponse, first_reply), _parse(endpoint, model, first_reply)
-    return original(Wire(endpoint, route, first_reply).stand_in, request_dict, model)
+    return original(FakeHttpSession(endpoint, route, first_reply).stand_in, request_dict, model)
 
 
 def route_of(endpoint: Any, request_dict: Any) -> Route | None:
     """None also for a stand-in, whose call has passed through one patch already."""
     route: Route | None = request_dict["context"].get(ROUTE)
-    return None if isinstance(endpoint.http_session, Wire) else route
+    return None if isinstance(endpoint.http_session, FakeHttpSession) else route
 
 
 def as_response(response_class: Any, reply: Reply) -> Any:
@@ -49,7 +49,7 @@ def _parse(endpoint: Any, model: Any, reply: Reply) -> Any:
     return parsed
 
 
-class Wire:
+class FakeHttpSession:
     """The connection, the parser factory and the back-off of one call's `stand_in` endpoint."""
 
     def __init__(self, endpoint: Any, route: Route, first_reply: Reply | None = None) -> None:

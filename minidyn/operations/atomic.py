@@ -11,19 +11,19 @@ from minidyn.engine.capacity import Charge
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Get, Lookup, fetch_charge
 from minidyn.engine.throttling import Throttled
-from minidyn.engine.writes import Target, check_collection_size, commit, plan
-from minidyn.errors import DynamoError, invalid
+from minidyn.engine.writes import ResolvedWrite, check_collection_size, commit, plan
+from minidyn.errors import DynamoError, validation_error
 from minidyn.operations.wording import cancellation, cancellation_by
 from minidyn.storage.tables import Change, size_of
 from minidyn.values import Json
 
 
-def check_one_action_per_item(aimed: Sequence[Target] | Sequence[Get]) -> None:
-    if len({(action.table, action.position) for action in aimed}) < len(aimed):
-        raise invalid("Transaction request cannot include multiple operations on one item")
+def check_one_action_per_item(resolved: Sequence[ResolvedWrite] | Sequence[Get]) -> None:
+    if len({(action.table, action.position) for action in resolved}) < len(resolved):
+        raise validation_error("Transaction request cannot include multiple operations on one item")
 
 
-def write_all(context: Context, targets: Sequence[Target]) -> None:
+def write_all(context: Context, targets: Sequence[ResolvedWrite]) -> None:
     """Try every condition; commit all of the writes, or cancel with a reason for each."""
     changes: list[Change] = []
     errors: list[DynamoError | None] = []
@@ -43,7 +43,7 @@ def write_all(context: Context, targets: Sequence[Target]) -> None:
 def read_all(context: Context, gets: Sequence[Get]) -> list[Json]:
     lookups = [Lookup(get, get.table.rows.get(get.position)) for get in gets]
     if sum(size_of(lookup.record) for lookup in lookups) > limits.TRANSACTION_SIZE:
-        raise invalid("Total size of the items in a transaction cannot exceed 4MB")
+        raise validation_error("Total size of the items in a transaction cannot exceed 4MB")
     _charge_all(context, [[fetch_charge(*lookup, consistent=True, times=2)] for lookup in lookups])
     context.lookups += lookups
     # An item of which the projection leaves nothing is reported as a missing one.
@@ -70,14 +70,14 @@ def once_per_token(context: Context, request: Json, kind: str, write: Callable[[
     _forget_old_tokens(context, kind)
     compared = {name: member for name, member in request.items() if not name.startswith("Return")}
     digest = xxh3_128_hexdigest(orjson.dumps(compared, option=orjson.OPT_SORT_KEYS))
-    earlier = context.space.documents[kind].get(token)
+    earlier = context.namespace.metadata[kind].get(token)
     if earlier and earlier["ExpiresAt"] > context.now:
         return _replay(context, earlier, digest)
     write()
     sizes = [[change.table.name, capacity.written_size(change)] for change in context.changes]
     expires_at = context.now + limits.IDEMPOTENCY_SECONDS
     document = {"Digest": digest, "ExpiresAt": expires_at, "Sizes": sizes}
-    return context.store.put_document(context.space, kind, token, document)
+    return context.store.put_metadata(context.namespace, kind, token, document)
 
 
 def _replay(context: Context, earlier: Json, digest: str) -> None:
@@ -97,9 +97,9 @@ def _replay(context: Context, earlier: Json, digest: str) -> None:
 
 
 def _forget_old_tokens(context: Context, kind: str) -> None:
-    tokens = context.space.documents[kind]
+    tokens = context.namespace.metadata[kind]
     while tokens:
         token, oldest = next(iter(tokens.items()))
         if oldest["ExpiresAt"] > context.now and len(tokens) < limits.IDEMPOTENCY_TOKENS:
             break
-        context.store.put_document(context.space, kind, token, None)
+        context.store.put_metadata(context.namespace, kind, token, None)

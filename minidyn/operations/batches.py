@@ -15,14 +15,22 @@ from minidyn.engine.context import Context
 from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly
 from minidyn.engine.reads import Get, fetch
 from minidyn.engine.throttling import Throttled
-from minidyn.engine.writes import Target, Verb, Write, aim, check_collection_size, commit, plan
-from minidyn.errors import invalid
+from minidyn.engine.writes import (
+    ResolvedWrite,
+    Verb,
+    Write,
+    check_collection_size,
+    commit,
+    plan,
+    resolve_write,
+)
+from minidyn.errors import validation_error
 from minidyn.operations import members
 from minidyn.operations.metrics import with_metrics_by_table
 from minidyn.operations.operation import operation
 from minidyn.operations.parameters import check_one_style, projection_of, write_of
 from minidyn.operations.shapes import Attributes, Flag, ListOf, MapOf, Structure, Violation
-from minidyn.operations.wording import Wording
+from minidyn.operations.wording import ErrorStyle
 from minidyn.storage.tables import Change, Table, size_of
 from minidyn.values import Json
 from minidyn.values.arns import table_name
@@ -65,7 +73,7 @@ class _WritesByTable(_ByTable):
 
 _KEYS_AND_ATTRIBUTES = Structure(
     "KeysAndAttributes",
-    Keys=ListOf(Attributes(), 1, limits.BATCH_GETS).unechoed.required,
+    Keys=ListOf(Attributes(), 1, limits.BATCH_GETS).hide_value.required,
     AttributesToGet=members.ATTRIBUTES_TO_GET,
     ConsistentRead=Flag(),
     **members.PROJECTION_MEMBERS,
@@ -79,12 +87,12 @@ _WRITE_REQUEST = Structure(
 
 @operation(
     "BatchGetItem",
-    RequestItems=_ByTable(_KEYS_AND_ATTRIBUTES, 1).unechoed.required,
+    RequestItems=_ByTable(_KEYS_AND_ATTRIBUTES, 1).hide_value.required,
     ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
 )
 def batch_get_item(context: Context, request: Json) -> Json:
     by_table: dict[str, Json] = request["RequestItems"]
-    gets = _aim_gets(context, by_table)
+    gets = _resolve_gets(context, by_table)
     withheld = _withheld(context, "BatchGetItem", [get.table for _, get in gets])
 
     responses: dict[str, list[object]] = {name: [] for name in by_table}
@@ -108,9 +116,9 @@ def batch_get_item(context: Context, request: Json) -> Json:
     return with_metrics_by_table(reply, context, request)
 
 
-def _aim_gets(context: Context, by_table: dict[str, Json]) -> list[tuple[str, Get]]:
+def _resolve_gets(context: Context, by_table: dict[str, Json]) -> list[tuple[str, Get]]:
     if sum(len(asked["Keys"]) for asked in by_table.values()) > limits.BATCH_GETS:
-        raise invalid("Too many items requested for the BatchGetItem call")
+        raise validation_error("Too many items requested for the BatchGetItem call")
     for asked in by_table.values():
         check_one_style(asked)
     check_one_style({member: None for asked in by_table.values() for member in asked})
@@ -124,29 +132,29 @@ def _aim_gets(context: Context, by_table: dict[str, Json]) -> list[tuple[str, Ge
     for name, keys, projection in checked:
         table = context.table(name)
         for key in keys:
-            get = Get.aim(table, key, projection)
+            get = Get.resolve(table, key, projection)
             gets[name, get.position] = name, get
     return list(gets.values())
 
 
 @operation(
     "BatchWriteItem",
-    Wording.OLD,
+    ErrorStyle.OLD,
     RequestItems=_WritesByTable(ListOf(_WRITE_REQUEST)),
     ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
     ReturnItemCollectionMetrics=members.RETURN_ITEM_COLLECTION_METRICS,
 )
 def batch_write_item(context: Context, request: Json) -> Json:
     if not request.get("RequestItems"):
-        raise invalid("The requestItems parameter is required for BatchWriteItem")
+        raise validation_error("The requestItems parameter is required for BatchWriteItem")
     entries = [
         (name, entry) for name, listed in request["RequestItems"].items() for entry in listed
     ]
     if len(entries) > limits.BATCH_WRITES:
-        raise invalid("Too many items requested for the BatchWriteItem call")
+        raise validation_error("Too many items requested for the BatchWriteItem call")
     writes = [(name, _write_of(entry)) for name, entry in entries]
 
-    targets = [_aim_write(context.table(name), write) for name, write in writes]
+    targets = [_resolve_write(context.table(name), write) for name, write in writes]
     check_no_duplicates([(target.table, target.position) for target in targets])
     changes: list[Change] = []
     for target in targets:
@@ -162,18 +170,18 @@ def batch_write_item(context: Context, request: Json) -> Json:
 
 def _write_of(entry: Json) -> Write:
     if len(entry) != 1:
-        raise invalid(SEVERAL_TYPES)
+        raise validation_error(SEVERAL_TYPES)
     if "PutRequest" in entry:
         return write_of(Verb.PUT, entry["PutRequest"])
     return write_of(Verb.DELETE, entry["DeleteRequest"])
 
 
-def _aim_write(table: Table, write: Write) -> Target:
+def _resolve_write(table: Table, write: Write) -> ResolvedWrite:
     # Unlike PutItem, a batch does not say what is wrong with a key.
     key = {name: write.attributes[name] for name in table.key.names if name in write.attributes}
     if not fits_exactly(key, table.key.attributes):
-        raise invalid(KEY_MISMATCH)
-    return aim(table, write)
+        raise validation_error(KEY_MISMATCH)
+    return resolve_write(table, write)
 
 
 def _commit_what_fits(context: Context, changes: Sequence[Change]) -> list[int]:
@@ -209,4 +217,4 @@ def _withheld(context: Context, name: str, tables: Sequence[Table]) -> Sequence[
 
 def check_no_duplicates(keys: Sequence[Hashable]) -> None:
     if len(set(keys)) < len(keys):
-        raise invalid(DUPLICATE_KEYS)
+        raise validation_error(DUPLICATE_KEYS)

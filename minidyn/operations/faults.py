@@ -149,8 +149,8 @@ def _error(context: Context, fault: Fault, request: Json, tables: list[str]) -> 
         index = table.indexes.get(request.get("IndexName", ""))
         is_read = fault.operation in _READS or only_selects(request)
         return usual_throttle(table, index, is_write=not is_read)
-    family = "TransactionConflictException"
-    conflict = DynamoError(family, _ERROR_TEXTS[family])
+    code = "TransactionConflictException"
+    conflict = DynamoError(code, _ERROR_TEXTS[code])
     if fault.operation in _TRANSACTIONS:
         return cancellation_by(conflict, at, len(tables))
     return conflict

@@ -6,7 +6,7 @@ import orjson
 
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Get, fetch
-from minidyn.engine.writes import Verb, Write, aim, perform
+from minidyn.engine.writes import Verb, Write, perform, resolve_write
 from minidyn.operations import members
 from minidyn.operations.metrics import with_metrics
 from minidyn.operations.operation import operation
@@ -21,7 +21,7 @@ from minidyn.operations.shapes import (
     Structure,
     Violation,
 )
-from minidyn.operations.wording import Wording
+from minidyn.operations.wording import ErrorStyle
 from minidyn.storage.tables import Change
 from minidyn.values import Json
 from minidyn.values.normalise import normalise_item
@@ -59,24 +59,24 @@ def get_item(context: Context, request: Json) -> Json:
     key = normalise_item(request["Key"])
     projection = projection_of(request)
 
-    get = Get.aim(context.table(request["TableName"]), key, projection)
+    get = Get.resolve(context.table(request["TableName"]), key, projection)
     record = fetch(context, get, consistent=request.get("ConsistentRead", False))
     return with_metrics({"Item": get.render(record)} if record else {}, context, request)
 
 
-@operation("PutItem", Wording.ENVELOPED, **_WRITE_MEMBERS, Item=Attributes().required)
+@operation("PutItem", ErrorStyle.ENVELOPED, **_WRITE_MEMBERS, Item=Attributes().required)
 def put_item(context: Context, request: Json) -> Json:
     return _write_item(context, request, Verb.PUT)
 
 
-@operation("DeleteItem", Wording.ENVELOPED, **_WRITE_MEMBERS, Key=Attributes().required)
+@operation("DeleteItem", ErrorStyle.ENVELOPED, **_WRITE_MEMBERS, Key=Attributes().required)
 def delete_item(context: Context, request: Json) -> Json:
     return _write_item(context, request, Verb.DELETE)
 
 
 @operation(
     "UpdateItem",
-    Wording.ENVELOPED,
+    ErrorStyle.ENVELOPED,
     **_WRITE_MEMBERS | {"TableName": members.TableName(alone=True).required},
     Key=_UpdateKey().required,
     UpdateExpression=members.EXPRESSION,
@@ -89,7 +89,7 @@ def update_item(context: Context, request: Json) -> Json:
 def _write_item(context: Context, request: Json, verb: Verb) -> Json:
     write = write_of(verb, request)
     # Only now: AWS refuses a bad request even if its table is missing.
-    change = perform(context, aim(context.table(request["TableName"]), write))
+    change = perform(context, resolve_write(context.table(request["TableName"]), write))
     attributes = returned_attributes(request.get("ReturnValues", "NONE"), write, change)
     return with_metrics({"Attributes": attributes} if attributes else {}, context, request)
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from minidyn.errors import bad_request
+from minidyn.errors import Stage, validation_error
 from minidyn.operations.shapes import (
     Attributes,
     AttributeValue,
@@ -27,11 +27,11 @@ is_valid_name = re.compile("[a-zA-Z0-9_.-]{3,255}").fullmatch
 
 
 class TableName(Shape):
-    """A table's name, or its ARN. With `alone`, its faults hide those of other members."""
+    """A table's name, or its ARN. With `alone`, its errors hide those of other members."""
 
-    def __init__(self, *, alone: bool, first_fault_only: bool = False) -> None:
+    def __init__(self, *, alone: bool, first_error_only: bool = False) -> None:
         self.rank = 2 if alone else 0
-        self.first_fault_only = first_fault_only
+        self.first_error_only = first_error_only
 
     def read(self, raw: Any, violations: list[Violation]) -> Any:
         if type(raw) is str and is_valid_name(raw):
@@ -41,7 +41,7 @@ class TableName(Shape):
             list(NAME.broken_rules(name)) if name else ["have length greater than or equal to 1"]
         )
         # Length is judged first, though it is listed last.
-        for rule in rules[-1:] if self.first_fault_only else rules:
+        for rule in rules[-1:] if self.first_error_only else rules:
             violations.append(replace(self.violation(name, rule), rank=self.rank))
         return raw
 
@@ -50,13 +50,17 @@ class _ConditionalOperator(Choice):
     def violation(self, value: Any, rule: str) -> Violation:
         # "ALL" for "AND" is AWS's own slip.
         text = "Failed to satisfy constraint: Member must satisfy enum value set: [ALL, OR]"
-        return replace(super().violation(value, rule), rank=1, replacement=bad_request(text))
+        return replace(
+            super().violation(value, rule),
+            rank=1,
+            replacement=validation_error(text, Stage.REQUEST),
+        )
 
 
 _ANY_TEXT = Text()
 
 TABLE_NAME = TableName(alone=False).required
-ITEM_TABLE_NAME = TableName(alone=True, first_fault_only=True).required
+ITEM_TABLE_NAME = TableName(alone=True, first_error_only=True).required
 
 EXPRESSION = Text()
 NAMES = MapOf(Text())

@@ -6,7 +6,7 @@ from typing import Any
 
 from minidyn.engine.context import Context
 from minidyn.operations.shapes import Shape, Structure, Violation, report
-from minidyn.operations.wording import Wording
+from minidyn.operations.wording import ErrorStyle
 from minidyn.values import Json
 
 Handler = Callable[[Context, Json], Json | None]
@@ -21,7 +21,7 @@ class Operation:
     name: str
     shape: Shape
     handler: Handler
-    wording: Wording = Wording.BARE
+    wording: ErrorStyle = ErrorStyle.BARE
     service: str = DYNAMODB
 
     def read(self, raw: Any) -> Json:
@@ -33,8 +33,8 @@ class Operation:
 
 
 def operation(
-    name: str, wording: Wording = Wording.BARE, service: str = DYNAMODB, /, **members: Shape
+    name: str, wording: ErrorStyle = ErrorStyle.BARE, service: str = DYNAMODB, /, **members: Shape
 ) -> Callable[[Handler], Operation]:
-    """Declare a handler, with its request's members in the order that AWS reports their faults."""
+    """Declare a handler, with its request's members in the order that AWS reports their errors."""
     shape = Structure(f"{name}Input", **members)
     return lambda handler: Operation(name, shape, handler, wording, service)

@@ -1,7 +1,7 @@
 """A request's conditions, updates and projections, sent as expressions or legacy members."""
 
 from minidyn.engine.writes import Verb, Write
-from minidyn.errors import bad_request
+from minidyn.errors import Stage, validation_error
 from minidyn.expressions import Placeholders, Projection, legacy
 from minidyn.values import Json
 from minidyn.values.normalise import normalise_item
@@ -24,12 +24,14 @@ def check_one_style(request: Json, values_hint: str = "") -> None:
         if not members.isdisjoint(_LEGACY):
             _refuse_mixing(request)
     elif "ExpressionAttributeNames" in request:
-        raise bad_request("ExpressionAttributeNames can only be specified when using expressions")
+        raise validation_error(
+            "ExpressionAttributeNames can only be specified when using expressions", Stage.REQUEST
+        )
     if "ExpressionAttributeValues" in request and not any(
         name in request for name in _EXPRESSIONS if name != "ProjectionExpression"
     ):
         text = "ExpressionAttributeValues can only be specified when using expressions"
-        raise bad_request(text + values_hint)
+        raise validation_error(text + values_hint, Stage.REQUEST)
 
 
 def _refuse_mixing(request: Json) -> None:
@@ -37,10 +39,11 @@ def _refuse_mixing(request: Json) -> None:
     if legacy_members == ["KeyConditions"] and "KeyConditionExpression" not in request:
         return
     expressions = [name for name in _EXPRESSIONS if name in request]
-    raise bad_request(
+    raise validation_error(
         "Can not use both expression and non-expression parameters in the same request: "
         f"Non-expression parameters: {{{', '.join(legacy_members)}}} "
-        f"Expression parameters: {{{', '.join(expressions)}}}"
+        f"Expression parameters: {{{', '.join(expressions)}}}",
+        Stage.REQUEST,
     )
 
 
@@ -66,7 +69,7 @@ def write_of(verb: Verb, request: Json) -> Write:
     check_one_style(request)
     attributes = normalise_item(request["Item" if verb is Verb.PUT else "Key"])
     if verb is not Verb.UPDATE and request.get("ReturnValues") not in (None, "NONE", "ALL_OLD"):
-        raise bad_request("ReturnValues can only be ALL_OLD or NONE")
+        raise validation_error("ReturnValues can only be ALL_OLD or NONE", Stage.REQUEST)
     write = Write.put(attributes) if verb is Verb.PUT else Write(verb, attributes)
     write.returns_item_on_failure = request.get("ReturnValuesOnConditionCheckFailure") == "ALL_OLD"
 

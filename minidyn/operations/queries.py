@@ -7,14 +7,14 @@ from minidyn.engine import index_checks, key_checks
 from minidyn.engine.context import Context
 from minidyn.engine.key_ranges import key_range
 from minidyn.engine.reads import Read, json_array, read_page
-from minidyn.errors import ENVELOPE, invalid
+from minidyn.errors import ENVELOPE, validation_error
 from minidyn.expressions import Condition, KeyTest, Projection, legacy
 from minidyn.operations import members, start_keys
 from minidyn.operations.metrics import with_metrics
 from minidyn.operations.operation import operation
 from minidyn.operations.parameters import check_one_style, placeholders_of
 from minidyn.operations.shapes import Attributes, Choice, Flag, Integer, Shape
-from minidyn.operations.wording import Wording
+from minidyn.operations.wording import ErrorStyle
 from minidyn.storage.indexes import Index, IndexKind
 from minidyn.storage.keys import segment_bounds
 from minidyn.storage.tables import Table
@@ -47,7 +47,7 @@ class _Asked(NamedTuple):
 @operation(
     "Query",
     **_PAGE_MEMBERS,
-    Limit=Integer(1).unechoed,
+    Limit=Integer(1).hide_value,
     ScanIndexForward=Flag(),
     KeyConditionExpression=members.EXPRESSION,
     KeyConditions=members.CONDITIONS,
@@ -57,7 +57,7 @@ def query(context: Context, request: Json) -> Json:
     check_one_style(request, ": FilterExpression and KeyConditionExpression are null")
     asked = _read_members(request, "QueryFilter")
     if not asked.key_tests:
-        raise invalid(
+        raise validation_error(
             "Either the KeyConditions or KeyConditionExpression parameter "
             "must be specified in the request."
         )
@@ -77,11 +77,11 @@ def query(context: Context, request: Json) -> Json:
 
 @operation(
     "Scan",
-    Wording.OLD,
+    ErrorStyle.OLD,
     **_PAGE_MEMBERS,
     Limit=Integer(1),
     TotalSegments=Integer(1, 1_000_000),
-    Segment=Integer(0, 999_999).unechoed,
+    Segment=Integer(0, 999_999).hide_value,
     ScanFilter=members.CONDITIONS,
 )
 def scan(context: Context, request: Json) -> Json:
@@ -125,12 +125,12 @@ def _read_members(request: Json, legacy_filter: str) -> _Asked:
 def _segment(request: Json) -> tuple[int, int]:
     absent = "parameter is required but was not present in the request when"
     if "Segment" in request and "TotalSegments" not in request:
-        raise invalid(f"The TotalSegments {absent} Segment parameter is present")
+        raise validation_error(f"The TotalSegments {absent} Segment parameter is present")
     if "TotalSegments" in request and "Segment" not in request:
-        raise invalid(f"The Segment {absent} parameter TotalSegments is present")
+        raise validation_error(f"The Segment {absent} parameter TotalSegments is present")
     segment, total = request.get("Segment", 0), request.get("TotalSegments", 1)
     if segment >= total:
-        raise invalid(
+        raise validation_error(
             "The Segment parameter is zero-based and must be less than parameter TotalSegments: "
             f"Segment: {segment} is not less than TotalSegments: {total}"
         )
@@ -144,11 +144,15 @@ def _check_select(request: Json, prefix: str) -> None:
     named = [name for name in ("ProjectionExpression", "AttributesToGet") if name in request]
     if named and select != "SPECIFIC_ATTRIBUTES":
         chosen = "only the Count" if select == "COUNT" else select
-        raise invalid(f"{prefix}Cannot specify the {named[0]} when choosing to get {chosen}")
+        raise validation_error(
+            f"{prefix}Cannot specify the {named[0]} when choosing to get {chosen}"
+        )
     if select == "ALL_PROJECTED_ATTRIBUTES" and "IndexName" not in request:
-        raise invalid(f"{prefix}{select} can be used only when Querying using an IndexName")
+        raise validation_error(
+            f"{prefix}{select} can be used only when Querying using an IndexName"
+        )
     if select == "SPECIFIC_ATTRIBUTES" and not named:
-        raise invalid(
+        raise validation_error(
             f"{ENVELOPE}Must specify the AttributesToGet or ProjectionExpression "
             "when choosing to get SPECIFIC_ATTRIBUTES"
         )
@@ -174,9 +178,9 @@ def _index(table: Table, request: Json, verb: str) -> Index | None:
         return None
     index = index_checks.readable_index(table, request["IndexName"])
     if index.kind is IndexKind.VECTOR:
-        raise invalid(f"{verb} operation not supported on this index type.")
+        raise validation_error(f"{verb} operation not supported on this index type.")
     if index.kind is IndexKind.GLOBAL and request.get("ConsistentRead"):
-        raise invalid("Consistent reads are not supported on global secondary indexes")
+        raise validation_error("Consistent reads are not supported on global secondary indexes")
     return index
 
 

@@ -14,7 +14,7 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.values import Json, wire
 
 
@@ -46,7 +46,9 @@ def report(violations: list[Violation]) -> DynamoError:
         if len(listed) == 1 and listed[0].replacement:
             return listed[0].replacement
     noun = "error" if len(listed) == 1 else "errors"
-    return invalid(f"{len(listed)} validation {noun} detected: {'; '.join(map(str, listed))}")
+    return validation_error(
+        f"{len(listed)} validation {noun} detected: {'; '.join(map(str, listed))}"
+    )
 
 
 class Shape:
@@ -61,7 +63,7 @@ class Shape:
         return shape
 
     @property
-    def unechoed(self) -> Self:
+    def hide_value(self) -> Self:
         """The same shape, worded as by the newer validator: `Value at 'Limit' failed ...`."""
         shape = copy(self)
         shape.echoes = False

@@ -1,8 +1,8 @@
 """`ExclusiveStartKey`: it need not name an item, but it must lie within what is being read."""
 
-from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly, length_fault
+from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly, length_error
 from minidyn.engine.reads import Read
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.storage.keys import HASH_SIZE
 from minidyn.values import Item, Json
 from minidyn.values.normalise import normalise_item
@@ -18,12 +18,12 @@ def read(request: Json) -> Item | None:
     try:
         return normalise_item(key)
     except DynamoError as error:
-        # Faults in numbers and sets are found by an earlier layer, which adds no prefix.
+        # Errors in numbers and sets are found by an earlier layer, which adds no prefix.
         if any(
             value and (value.get("N") is not None or _has_members(value)) for value in key.values()
         ):
             raise
-        raise invalid(f"{_INVALID}: {error.text}") from None
+        raise validation_error(f"{_INVALID}: {error.message}") from None
 
 
 def _has_members(value: Json) -> bool:
@@ -34,27 +34,27 @@ def check_fits(read: Read, key: Item) -> None:
     schemas = [read.table.key, read.index.key] if read.index else [read.table.key]
     attributes = [attribute for schema in schemas for attribute in schema.attributes]
     if key.keys() != {attribute.name for attribute in attributes}:
-        raise invalid(_INVALID)
+        raise validation_error(_INVALID)
     if not fits_exactly(key, attributes):
-        raise invalid(KEY_MISMATCH if read.key_tests else f"{_INVALID}: {KEY_MISMATCH}")
+        raise validation_error(KEY_MISMATCH if read.key_tests else f"{_INVALID}: {KEY_MISMATCH}")
     for schema in schemas:
         for attribute in schema.attributes:
-            if fault := length_fault(schema, attribute, scalar_bytes(key[attribute.name])):
-                raise invalid(f"{_INVALID}: {fault.text}")
+            if error := length_error(schema, attribute, scalar_bytes(key[attribute.name])):
+                raise validation_error(f"{_INVALID}: {error.message}")
 
 
 def resume_query(read: Read, key: Item) -> None:
     position = read.position_of(key)
     if position[:HASH_SIZE] != read.low[:HASH_SIZE]:
-        raise invalid(
+        raise validation_error(
             "The provided starting key is outside query boundaries based on provided conditions"
         )
     if not _within(read, position):
-        raise invalid("The provided starting key does not match the range key predicate")
+        raise validation_error("The provided starting key does not match the range key predicate")
     if read.index is None and not read.table.key.sort:
         ((name, value),) = key.items()
         ((kind, content),) = value.items()
-        raise invalid(
+        raise validation_error(
             "The provided exclusive start key is invalid: "
             f"ExclusiveStartKey: {{{name}=AttributeValue: {{{kind}:{content}}}}}"
         )
@@ -64,7 +64,7 @@ def resume_query(read: Read, key: Item) -> None:
 def resume_scan(read: Read, key: Item, segment: int, total: int) -> None:
     position = read.position_of(key)
     if not _within(read, position):
-        raise invalid(
+        raise validation_error(
             f"{_INVALID}: Invalid ExclusiveStartKey. Please use ExclusiveStartKey with correct "
             f"Segment. TotalSegments: {total} Segment: {segment}"
         )

@@ -2,7 +2,7 @@
 
 from minidyn.engine.context import Context
 from minidyn.engine.reads import json_array
-from minidyn.engine.writes import Target, perform
+from minidyn.engine.writes import ResolvedWrite, perform
 from minidyn.operations import members
 from minidyn.operations.items import returned_attributes
 from minidyn.operations.metrics import with_metrics
@@ -13,7 +13,7 @@ from minidyn.partiql.literals import parameter_value
 from minidyn.partiql.paging import select_page
 from minidyn.partiql.selects import plan_select
 from minidyn.partiql.statements import Statement, prepare
-from minidyn.partiql.writes import aim_statement, checked_key
+from minidyn.partiql.writes import checked_key, resolve_statement
 from minidyn.storage.tables import Table
 from minidyn.values import Item, Json, Value
 
@@ -52,7 +52,9 @@ def execute_statement(context: Context, request: Json) -> Json:
         if bookmark:
             reply["NextToken"] = next_tokens.write(request, bookmark)
     else:
-        target = aim_write(table, statement, checked_key(table.key, statement), request)
+        target = resolve_statement_write(
+            table, statement, checked_key(table.key, statement), request
+        )
         returned = run_write(context, statement, target)
         reply = {"Items": [returned] if returned else []}
     return with_metrics(reply, context, request)
@@ -63,12 +65,14 @@ def parameters_of(member: Json) -> list[Value]:
     return [parameter_value(raw) for raw in member.get("Parameters", ())]
 
 
-def aim_write(table: Table, statement: Statement, key: Item, member: Json) -> Target:
+def resolve_statement_write(
+    table: Table, statement: Statement, key: Item, member: Json
+) -> ResolvedWrite:
     returns_item = member.get("ReturnValuesOnConditionCheckFailure") == "ALL_OLD"
-    return aim_statement(table, statement, key, returns_item=returns_item)
+    return resolve_statement(table, statement, key, returns_item=returns_item)
 
 
-def run_write(context: Context, statement: Statement, target: Target) -> object:
+def run_write(context: Context, statement: Statement, target: ResolvedWrite) -> object:
     """Gives what RETURNING asks for; something false if that is nothing."""
     change = perform(context, target)
     return returned_attributes(_RETURN_VALUES[statement.returning], target.write, change)

@@ -1,6 +1,6 @@
 """BatchExecuteStatement: each statement succeeds or fails by itself.
 
-A statement is translated, then aimed at its item, then run. How far it gets
+A statement is translated, then resolved at its item, then run. How far it gets
 decides whether its error names the table, and whether it can spoil the whole
 batch by being a write among reads or by repeating a key.
 """
@@ -14,8 +14,8 @@ from minidyn import limits
 from minidyn.engine import capacity
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Get, fetch
-from minidyn.engine.writes import Target
-from minidyn.errors import DynamoError, Stage, invalid
+from minidyn.engine.writes import ResolvedWrite
+from minidyn.errors import DynamoError, Stage, validation_error
 from minidyn.operations import members, statements
 from minidyn.operations.batches import check_no_duplicates
 from minidyn.operations.metrics import consumed_capacity, wants_capacity
@@ -59,16 +59,18 @@ def batch_execute_statement(context: Context, request: Json) -> Json:
         with _failing_alone(response):
             translated.append(_translate(context, member, response))
     if len({entry.statement.verb == "SELECT" for entry in translated}) > 1:
-        raise invalid("Read and write requests together in the same batch is not supported.")
+        raise validation_error(
+            "Read and write requests together in the same batch is not supported."
+        )
 
-    aimed = []
+    resolved = []
     for entry in translated:
         with _failing_alone(entry.response):
-            aimed.append((entry, _aim(entry)))
-    check_no_duplicates([(target.table, target.position) for _, target in aimed])
+            resolved.append((entry, _resolve(entry)))
+    check_no_duplicates([(target.table, target.position) for _, target in resolved])
 
     bill = _Bill()
-    for entry, target in aimed:
+    for entry, target in resolved:
         with _failing_alone(entry.response), bill.metering(context, target):
             if item := _run(context, entry, target):
                 entry.response["Item"] = item
@@ -96,17 +98,17 @@ def _translate(context: Context, member: Json, response: Json) -> _Translated:
     return _Translated(member, response, statement, table, key)
 
 
-def _aim(entry: _Translated) -> Get | Target:
+def _resolve(entry: _Translated) -> Get | ResolvedWrite:
     if entry.key is None:
-        raise invalid(statements.needs_whole_key("BatchExecuteStatement"))
+        raise validation_error(statements.needs_whole_key("BatchExecuteStatement"))
     entry.response["TableName"] = entry.table.name
     if entry.statement.verb == "SELECT":
-        return Get.aim(entry.table, entry.key)
-    return statements.aim_write(entry.table, entry.statement, entry.key, entry.member)
+        return Get.resolve(entry.table, entry.key)
+    return statements.resolve_statement_write(entry.table, entry.statement, entry.key, entry.member)
 
 
-def _run(context: Context, entry: _Translated, target: Get | Target) -> object:
-    if isinstance(target, Target):
+def _run(context: Context, entry: _Translated, target: Get | ResolvedWrite) -> object:
+    if isinstance(target, ResolvedWrite):
         return statements.run_write(context, entry.statement, target)
     record = fetch(context, target, consistent=entry.member.get("ConsistentRead", False))
     if record and entry.statement.columns:
@@ -122,7 +124,7 @@ class _Bill:
         self._wasted: defaultdict[str, float] = defaultdict(float)
 
     @contextmanager
-    def metering(self, context: Context, target: Get | Target) -> Iterator[None]:
+    def metering(self, context: Context, target: Get | ResolvedWrite) -> Iterator[None]:
         known = len(context.charges)
         try:
             yield

@@ -19,7 +19,7 @@ def lambda_event(context: Context, table: Table) -> Json:
         )
     records = []
     for stream in streams:
-        log = context.space.logs[stream["StreamArn"]]
+        log = context.namespace.logs[stream["StreamArn"]]
         places = range(max(stream.get(_CURSOR, 0), trim_horizon(log, context.now)), log.end)
         records += [_for_lambda(stream_record(stream, log, place), stream) for place in places]
         if places:

@@ -7,8 +7,8 @@ from typing import TypeVar
 from minidyn import limits
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Get
-from minidyn.engine.writes import Target, Verb, Write, aim
-from minidyn.errors import ENVELOPE, DynamoError, Stage, invalid
+from minidyn.engine.writes import ResolvedWrite, Verb, Write, resolve_write
+from minidyn.errors import ENVELOPE, DynamoError, Stage, validation_error
 from minidyn.operations import atomic, members
 from minidyn.operations.metrics import with_metrics_by_table
 from minidyn.operations.operation import operation
@@ -19,7 +19,7 @@ from minidyn.values import Json
 from minidyn.values.normalise import is_too_deep, normalise_item
 from minidyn.values.sizes import item_size, value_size
 
-Aimed = TypeVar("Aimed", Target, Get)
+Aimed = TypeVar("Aimed", ResolvedWrite, Get)
 
 _VERBS = {
     "ConditionCheck": Verb.CHECK,
@@ -59,7 +59,7 @@ def transact_write_items(context: Context, request: Json) -> Json:
     _check_payload([write for _, write in actions])
 
     def write() -> None:
-        aims = [partial(aim, context.table(name), write) for name, write in actions]
+        aims = [partial(resolve_write, context.table(name), write) for name, write in actions]
         atomic.write_all(context, _aim_all(aims))
 
     atomic.once_per_token(context, request, "transaction tokens", write)
@@ -79,19 +79,19 @@ def transact_get_items(context: Context, request: Json) -> Json:
         projection = projection_of(asked)
         actions.append((asked["TableName"], normalise_item(asked["Key"]), projection))
 
-    aims = [partial(Get.aim, context.table(name), key, paths) for name, key, paths in actions]
+    aims = [partial(Get.resolve, context.table(name), key, paths) for name, key, paths in actions]
     reply = {"Responses": atomic.read_all(context, _aim_all(aims))}
     return with_metrics_by_table(reply, context, request, transactional=True)
 
 
 def _read_action(entry: Json) -> tuple[str, Write]:
     if not entry:
-        raise invalid(
+        raise validation_error(
             f"{ENVELOPE}Value '' at 'transactItems' failed to satisfy constraint: "
             "TransactWriteRequest should contain Delete or Put or Update or ConditionCheck"
         )
     if len(entry) > 1:
-        raise invalid("TransactItems can only contain one of Check, Put, Update or Delete")
+        raise validation_error("TransactItems can only contain one of Check, Put, Update or Delete")
     ((kind, action),) = entry.items()
     if "Key" in action and any(map(is_too_deep, action["Key"].values())):
         # A transaction reads an action's expressions before it measures the key.
@@ -106,21 +106,21 @@ def _check_payload(writes: Sequence[Write]) -> None:
         if expression := write.update or write.condition:
             size += sum(map(value_size, expression.values.values()))
     if size > limits.TRANSACTION_SIZE:
-        raise invalid(f"Transaction payload size cannot exceed 4MB. Payload Size: {size}")
+        raise validation_error(f"Transaction payload size cannot exceed 4MB. Payload Size: {size}")
 
 
 def _aim_all(aims: Sequence[Callable[[], Aimed]]) -> list[Aimed]:
     """A key that contradicts its schema cancels, but only if nothing fails the call outright."""
-    aimed = []
+    resolved = []
     cancellations = []
     for number, take_aim in enumerate(aims):
         try:
-            aimed.append(take_aim())
+            resolved.append(take_aim())
         except DynamoError as error:
             if error.stage is not Stage.SCHEMA:
                 raise
             cancellations.append(cancellation_by(error, number, len(aims)))
-    atomic.check_one_action_per_item(aimed)
+    atomic.check_one_action_per_item(resolved)
     if cancellations:
         raise cancellations[0]
-    return aimed
+    return resolved

@@ -6,9 +6,9 @@ import orjson
 
 from minidyn.engine.context import Context
 from minidyn.engine.index_checks import NO_SUCH_INDEX, readable_index
-from minidyn.engine.key_checks import length_fault
+from minidyn.engine.key_checks import length_error
 from minidyn.engine.vector_search import Vector, search
-from minidyn.errors import DynamoError, invalid, malformed
+from minidyn.errors import DynamoError, malformed, validation_error
 from minidyn.expressions import Condition, Projection, tree
 from minidyn.operations import members
 from minidyn.operations.metrics import wants_capacity
@@ -53,7 +53,7 @@ class _StrictStructure(Structure):
                 )
         for name in _STRICT_MEMBERS:
             if name not in raw:
-                raise invalid(f"missing field `{name}` at line 1 column {_length(raw)}")
+                raise validation_error(f"missing field `{name}` at line 1 column {_length(raw)}")
         return super().read(raw, violations)
 
 
@@ -66,7 +66,7 @@ def _length(members: Json) -> int:
 
 def _search_vectors(context: Context, request: Json) -> Json:
     if request["TopK"] > _MOST_RESULTS:
-        raise invalid(
+        raise validation_error(
             f"Provided TopK value '{request['TopK']}' is out of valid range. "
             "The value must be between 1 and 100 inclusive"
         )
@@ -76,9 +76,9 @@ def _search_vectors(context: Context, request: Json) -> Json:
     table = context.table(request["TableName"])
     index = readable_index(table, request["IndexName"])
     if not isinstance(index, VectorIndex):
-        raise invalid(f"{NO_SUCH_INDEX}: {index.name}")
+        raise validation_error(f"{NO_SUCH_INDEX}: {index.name}")
     if len(vector) != index.dimensions:
-        raise invalid(
+        raise validation_error(
             f"Input search vector dimension {len(vector)} does not match "
             f"vector index dimension {index.dimensions}"
         )
@@ -97,10 +97,10 @@ search_vectors = Operation(
     "SearchVectors",
     _StrictStructure(
         "SearchVectorsInput",
-        TableName=members.TABLE_NAME.unechoed,
-        IndexName=members.NAME.unechoed,
-        SearchVector=ListOf(AttributeValue(), 1, 4096).unechoed,
-        TopK=Integer(1).unechoed,
+        TableName=members.TABLE_NAME.hide_value,
+        IndexName=members.NAME.hide_value,
+        SearchVector=ListOf(AttributeValue(), 1, 4096).hide_value,
+        TopK=Integer(1).hide_value,
         ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
         SearchConditionExpression=members.EXPRESSION,
         ExpressionAttributeValues=members.VALUES,
@@ -116,7 +116,7 @@ def _search_vector(elements: list[Json]) -> Vector:
     except DynamoError:
         vector = None
     if vector is None:
-        raise invalid(
+        raise validation_error(
             "Search vector contains invalid values. All values in the search vector "
             "must be a 32-bit floating-point number attribute"
         )
@@ -160,28 +160,30 @@ def _equalities(condition: Condition) -> Item:
 
 
 def _bad_condition(text: str) -> DynamoError:
-    return invalid(f"Invalid {_CONDITION}: {text}")
+    return validation_error(f"Invalid {_CONDITION}: {text}")
 
 
 def _check_against_schema(index: VectorIndex, required: Item) -> None:
     if index.key.partition and not required:
-        raise invalid(f"{_CONDITION} must be provided when SearchSchema has a HASH key")
+        raise validation_error(f"{_CONDITION} must be provided when SearchSchema has a HASH key")
     for name, value in required.items():
         if name not in index.search_types:
-            raise invalid(
+            raise validation_error(
                 f"{_CONDITION} must not contain any attributes that is not in SearchSchema. "
                 f"Invalid attribute: {name}"
             )
         if type_of(value) != index.search_types[name]:
-            raise invalid(
+            raise validation_error(
                 f"Type of '{name}' attribute in {_CONDITION} ({type_of(value)}) "
                 f"does not match type in search schema ({index.search_types[name]})"
             )
     for attribute in index.key.partition:
         if attribute.name not in required:
-            raise invalid(f"{_CONDITION} must have all HASH attributes in configured SearchSchema")
-        if fault := length_fault(index.key, attribute, scalar_bytes(required[attribute.name])):
-            raise fault
+            raise validation_error(
+                f"{_CONDITION} must have all HASH attributes in configured SearchSchema"
+            )
+        if error := length_error(index.key, attribute, scalar_bytes(required[attribute.name])):
+            raise error
 
 
 def _shown(index: VectorIndex, item: Item, projection: Projection | None) -> Item:

@@ -1,6 +1,6 @@
 """The one place that knows how each operation words an error.
 
-AWS replaced its validator one operation at a time, so the same fault has up to
+AWS replaced its validator one operation at a time, so the same error has up to
 three spellings. A transaction has a fourth: a reason for its cancellation.
 """
 
@@ -16,31 +16,31 @@ _SHORT_CODES = {
 }
 
 
-class Wording(Enum):
+class ErrorStyle(Enum):
     BARE = auto()
     ENVELOPED = auto()
-    """The newer validator on single writes, which prefixes faults in the request."""
+    """The newer validator on single writes, which prefixes errors in the request."""
     OLD = auto()
 
 
-def word(error: DynamoError, wording: Wording) -> DynamoError:
-    text = error.text
-    if wording is Wording.OLD:
-        text = error.old_text or text
-    elif wording is Wording.ENVELOPED and error.stage is Stage.REQUEST:
+def format_error(error: DynamoError, wording: ErrorStyle) -> DynamoError:
+    text = error.message
+    if wording is ErrorStyle.OLD:
+        text = error.old_message or text
+    elif wording is ErrorStyle.ENVELOPED and error.stage is Stage.REQUEST:
         text = f"{ENVELOPE}{text}"
-    if text == error.text:
+    if text == error.message:
         return error
-    return DynamoError(error.family, text, members=error.members)
+    return DynamoError(error.code, text, extra=error.extra)
 
 
 def reason(error: DynamoError | None) -> Json:
     """An error as one member of a transaction or a batch reports it."""
     if error is None:
         return {"Code": "None"}
-    code = _SHORT_CODES.get(error.family, error.family.removesuffix("Exception"))
-    item = {"Item": error.members["Item"]} if "Item" in error.members else {}
-    return {"Code": code, "Message": error.text, **item}
+    code = _SHORT_CODES.get(error.code, error.code.removesuffix("Exception"))
+    item = {"Item": error.extra["Item"]} if "Item" in error.extra else {}
+    return {"Code": code, "Message": error.message, **item}
 
 
 def cancellation(errors: Sequence[DynamoError | None]) -> DynamoError:
@@ -49,7 +49,7 @@ def cancellation(errors: Sequence[DynamoError | None]) -> DynamoError:
     return DynamoError(
         "TransactionCanceledException",
         f"Transaction cancelled, please refer cancellation reasons for specific reasons [{codes}]",
-        members={"CancellationReasons": reasons},
+        extra={"CancellationReasons": reasons},
     )
 
 

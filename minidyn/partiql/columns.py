@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.expressions import Path, compile_projection
 from minidyn.expressions.paths import Reader, reader
 from minidyn.expressions.tree import Attribute
@@ -15,7 +15,7 @@ class Columns:
         self._readers: dict[str, Reader] = {}
         for path in self.paths:
             if (heading := _heading(path)) in self._readers:
-                raise invalid(f"Duplicate identifiers in select clause: {heading}")
+                raise validation_error(f"Duplicate identifiers in select clause: {heading}")
             self._readers[heading] = reader(path)
         # Of two paths that overlap, AWS names the later one first.
         self.nested = compile_projection(attributes[::-1])

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from minidyn.errors import Stage, invalid
+from minidyn.errors import Stage, validation_error
 from minidyn.expressions import Condition, KeyTest
 from minidyn.expressions.tree import Attribute, Call, Node, Operation, Parameter, Values, clauses
 from minidyn.storage.keys import KeyAttribute, KeySchema
@@ -40,12 +40,12 @@ def check_types(schema: KeySchema, tests: Iterable[KeyTest]) -> None:
 def _check_type(attribute: KeyAttribute, values: Sequence[Value]) -> None:
     for kind in map(type_of, values):
         if kind not in SCALAR_TYPES:
-            raise invalid(
+            raise validation_error(
                 "Key value must be of type S, N, or B. "
                 f"Key name: {attribute.name}, Key type: {kind}"
             )
         if kind != attribute.type:
-            raise invalid(
+            raise validation_error(
                 "Key attribute's data type should match its data type in table's schema: "
                 f"Key {attribute.name}"
             )
@@ -54,7 +54,7 @@ def _check_type(attribute: KeyAttribute, values: Sequence[Value]) -> None:
 def check_keys_are_scalars(schema: KeySchema, where: Condition | None) -> None:
     for path in where.paths if where else ():
         if len(path) > 1 and path[0] in schema.names:
-            raise invalid(
+            raise validation_error(
                 "Key attributes must be scalars; list random access '[]' and map lookup '.' "
                 f"are not allowed: Key {path[0]}",
                 Stage.SCHEMA,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 
 KEYWORDS = frozenset(Path(__file__).with_name("keywords.txt").read_text().split())
 
@@ -52,7 +52,7 @@ class Token(NamedTuple):
 
 
 def ill_formed(detail: str = "") -> DynamoError:
-    return invalid(f"Statement wasn't well formed, can't be processed: {detail}")
+    return validation_error(f"Statement wasn't well formed, can't be processed: {detail}")
 
 
 def exceeds_big_decimal(number: str) -> bool:

@@ -1,14 +1,14 @@
 """Canonical values, from literals and from a request's `Parameters`.
 
 The rules are PutItem's, in the words of AWS's older validator. A literal's
-fault also says where in the value it lies: `under root.prices[1]`.
+error also says where in the value it lies: `under root.prices[1]`.
 """
 
 import re
 from collections.abc import Iterator
 
 from minidyn import limits
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.partiql.lexer import exceeds_big_decimal
 from minidyn.partiql.syntax import Kind, Term
 from minidyn.values import Json, Value
@@ -42,7 +42,7 @@ def parameter_value(raw: Json) -> Value:
             for number in filter(None, [leaf.get("N"), *(leaf.get("NS") or ())]):
                 if exceeds_big_decimal(number):
                     text = f"The parameter cannot be converted to a numeric value: {number}"
-                    raise invalid(text) from None
+                    raise validation_error(text) from None
             _canonical(leaf)
         raise
 
@@ -50,7 +50,7 @@ def parameter_value(raw: Json) -> Value:
 def _leaves(raw: Json | None, levels: int) -> Iterator[Json]:
     """The scalars and sets of a value, in written order, until it nests too deeply."""
     if not levels:
-        raise invalid(TOO_DEEP)
+        raise validation_error(TOO_DEEP)
     raw = raw or {}
     children = raw.get("L") or (raw.get("M") or {}).values()
     if not children:
@@ -63,12 +63,12 @@ def _canonical(raw: Json, suffix: str = "") -> Value:
     try:
         return normalise_value(raw)
     except DynamoError as error:
-        raise invalid(f"{error.old_text or error.text}{suffix}") from None
+        raise validation_error(f"{error.old_message or error.message}{suffix}") from None
 
 
 def literal_value(term: Term, path: str = "root", levels: int = limits.NESTING_LEVELS) -> Value:
     if not levels:
-        raise invalid(f"Nesting Levels have exceeded supported limits under {path}")
+        raise validation_error(f"Nesting Levels have exceeded supported limits under {path}")
     match term.kind:
         case Kind.LITERAL:
             return _scalar(term, path)
@@ -91,7 +91,7 @@ def entries(term: Term, path: str = "root") -> Iterator[tuple[str, Term]]:
         if not is_literal(key, "string"):
             raise _unsupported(key, path)
         if not key.text:
-            raise invalid(EMPTY_COMPONENT)
+            raise validation_error(EMPTY_COMPONENT)
         yield key.text, value
 
 
@@ -108,7 +108,7 @@ def _scalar(term: Term, path: str) -> Value:
         case "ion":
             text = term.text.strip()
             ion = next(n for n, form in _ION_TYPES.items() if re.fullmatch(form, text, re.DOTALL))
-            raise invalid(
+            raise validation_error(
                 f"Ion Literals are not supported: {ion} under key {path} at {term.token.place}"
             )
     return _CONSTANTS[term.token.kind]
@@ -116,12 +116,12 @@ def _scalar(term: Term, path: str) -> Value:
 
 def _set(bag: Term, path: str) -> Value:
     if not bag.operands:
-        raise invalid("Empty bags are not supported")
+        raise validation_error("Empty bags are not supported")
     token_kind, kind = ("number", "N") if is_literal(bag.operands[0], "number") else ("string", "S")
     members = []
     for member in bag.operands:
         if not is_literal(member, token_kind):
-            raise invalid(
+            raise validation_error(
                 "Unsupported data type in Bag. DynamoDB only supports either numbers or strings "
                 f"in bags at {member.token.place}"
             )
@@ -131,4 +131,4 @@ def _set(bag: Term, path: str) -> Value:
 
 def _unsupported(term: Term, path: str) -> DynamoError:
     what = term.text if term.kind in (Kind.CALL, Kind.OPERATOR) else term.kind
-    return invalid(f"Unsupported data type: {what} under key {path} at {term.token.place}")
+    return validation_error(f"Unsupported data type: {what} under key {path} at {term.token.place}")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import orjson
 from xxhash import xxh3_64_digest
 
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.values import Json
 
 _DIGEST_SIZE = 8
@@ -26,7 +26,7 @@ class Bookmark(NamedTuple):
 
 
 def invalid_token() -> DynamoError:
-    return invalid("Invalid NextToken")
+    return validation_error("Invalid NextToken")
 
 
 def write(request: Json, bookmark: Bookmark) -> str:
@@ -49,7 +49,7 @@ def read(request: Json) -> Bookmark:
         value.get(kind) is not None for value in request.get("Parameters", ()) for kind in "LM"
     )
     if has_document or body[:_DIGEST_SIZE] != _digest(request):
-        raise invalid("NextToken does not match request")
+        raise validation_error("NextToken does not match request")
     return Bookmark(body[_DIGEST_SIZE], body[_DIGEST_SIZE + 1 :])
 
 

@@ -36,7 +36,7 @@ def select_page(
             read.limit, read.size_limit = limit, size_limit
             page = read_page(context, read)
         except DynamoError:
-            # What has been read is delivered, and the fault is the next page's.
+            # What has been read is delivered, and the error is the next page's.
             if number == start.read:
                 raise
             return items, Bookmark(number)

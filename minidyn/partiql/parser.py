@@ -13,7 +13,7 @@ returning = RETURNING (ALL | MODIFIED) (OLD | NEW) *
 from dataclasses import replace
 from functools import lru_cache
 
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.expressions.parser import Parsing, descend
 from minidyn.partiql.lexer import Tokens, ill_formed
 from minidyn.partiql.syntax import Assignment, Clauses, Kind, SortTerm, Term
@@ -37,8 +37,8 @@ def parse(text: str) -> Clauses:
         case Term(Kind.CALL, _, "exists", [Term(statement=Clauses("SELECT") as select)]):
             return replace(select, verb="EXISTS")
         case Term(Kind.CALL | Kind.OPERATOR):
-            raise invalid(MISPLACED_EXISTS)
-    raise invalid(f"Unsupported operation: {term.kind}")
+            raise validation_error(MISPLACED_EXISTS)
+    raise validation_error(f"Unsupported operation: {term.kind}")
 
 
 class _Parser(TermParser):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minidyn.engine import index_checks, key_checks
 from minidyn.engine.key_ranges import key_range
 from minidyn.engine.reads import Read
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions import compile_condition
 from minidyn.expressions.tree import Operation
 from minidyn.partiql import keys
@@ -21,7 +21,7 @@ from minidyn.values import Item
 from minidyn.values.ordering import scalar_bytes
 
 _MOST_BRANCHES = 50
-# Past this many, a fault in a later branch is not looked for: there are too many anyway.
+# Past this many, an error in a later branch is not looked for: there are too many anyway.
 _BRANCHES_CHECKED = 256
 
 
@@ -68,7 +68,7 @@ def plan_select(table: Table, select: Statement, *, consistent: bool) -> Plan:
     _check_order(schema, select, ranges)
     _check_no_overlap(ranges)
     if len(ranges) > _MOST_BRANCHES:
-        raise invalid("Too many decomposed read operations for a given query.")
+        raise validation_error("Too many decomposed read operations for a given query.")
     if select.descending:
         # Odd, but AWS's: items descend when ORDER BY does not name the sort key.
         whole.forward = not any(select.descending.get(a.name, True) for a in schema.sort)
@@ -88,9 +88,11 @@ def _index(table: Table, name: str | None, consistent: bool) -> Index | None:
         return None
     index = index_checks.readable_index(table, name, echo_name=False)
     if index.kind is IndexKind.VECTOR:
-        raise invalid("Scan operation not supported on this index type.")
+        raise validation_error("Scan operation not supported on this index type.")
     if index.kind is IndexKind.GLOBAL and consistent:
-        raise invalid("Strongly consistent read is not supported on Global Secondary Indexes")
+        raise validation_error(
+            "Strongly consistent read is not supported on Global Secondary Indexes"
+        )
     return index
 
 
@@ -108,7 +110,9 @@ def _check_attributes(whole: Read, select: Statement) -> None:
         index_checks.select_attributes(whole, [str(path[0]) for path in select.columns.paths])
     for name in select.descending:
         if name not in schema.names:
-            raise invalid(f"Attribute {name} in ORDER BY clause must be part of the primary key")
+            raise validation_error(
+                f"Attribute {name} in ORDER BY clause must be part of the primary key"
+            )
 
 
 def _keyed_branches(schema: KeySchema, select: Statement) -> list[Branch]:
@@ -133,14 +137,16 @@ def _check_order(schema: KeySchema, select: Statement, ranges: Sequence[_Range])
     if not select.descending:
         return
     if select.where is None:
-        raise invalid("Must have WHERE clause in the statement when using ORDER BY clause.")
+        raise validation_error(
+            "Must have WHERE clause in the statement when using ORDER BY clause."
+        )
     if not ranges:
-        raise invalid(
+        raise validation_error(
             "Must have at least one non-optional hash key condition in WHERE clause "
             "when using ORDER BY clause."
         )
     if len({r.partition for r in ranges}) > 1 and schema.names[0] not in select.descending:
-        raise invalid(
+        raise validation_error(
             "Must have hash key in ORDER BY clause when more than one hash key condition "
             "specified in WHERE clause."
         )
@@ -149,7 +155,7 @@ def _check_order(schema: KeySchema, select: Statement, ranges: Sequence[_Range])
 def _check_no_overlap(ranges: Sequence[_Range]) -> None:
     for (_, high), (next_low, _) in pairwise(sorted(r.bounds for r in ranges if r.bounds)):
         if next_low < high:
-            raise invalid(
+            raise validation_error(
                 "Overlapping conditions with range keys are not supported in where clause"
             )
 

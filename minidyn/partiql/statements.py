@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions import Condition, Update, compile_condition, compile_update
 from minidyn.expressions.updates import CompiledUpdate
 from minidyn.partiql.columns import Columns
@@ -42,7 +42,7 @@ def prepare(
     """`parameters` are canonical: AWS checks them before it looks at the text."""
     clauses = parse(text)
     if clauses.verb == "EXISTS" and not in_transaction:
-        raise invalid(MISPLACED_EXISTS)
+        raise validation_error(MISPLACED_EXISTS)
     _check_index_is_simple(context, clauses)
     return _template(text, len(parameters)).bind(parameters)
 
@@ -77,7 +77,7 @@ class _Template:
 
     @cached_property
     def _update(self) -> tuple[CompiledUpdate, Translator]:
-        # Built on first use, as any fault of the WHERE outranks one of a SET.
+        # Built on first use, as any error of the WHERE outranks one of a SET.
         translator = Translator(self._parameters, self._literals)
         actions = [translator.action(assignment) for assignment in self._clauses.assignments]
         return compile_update(actions), translator
@@ -107,7 +107,7 @@ class _Template:
         values |= translator.literals
         for name, complaint in translator.must_be_sets.items():
             if type_of(values[name]) not in SET_TYPES:
-                raise invalid(complaint)
+                raise validation_error(complaint)
         return update.bind(values)
 
 
@@ -117,7 +117,7 @@ def _template(text: str, parameters: int) -> _Template:
 
 
 def _check_index_is_simple(context: Context, clauses: Clauses) -> None:
-    """The one fault of a schema that AWS reports ahead of faults in the statement."""
+    """The one error of a schema that AWS reports ahead of errors in the statement."""
     if clauses.verb != "SELECT" or len(names := clauses.source_names) != 2:
         return
     table = context.find_table(names[0])
@@ -125,7 +125,7 @@ def _check_index_is_simple(context: Context, clauses: Clauses) -> None:
     if index is None or index.kind is not IndexKind.GLOBAL:
         return
     if len(index.key.partition) > 1 or len(index.key.sort) > 1:
-        raise invalid(
+        raise validation_error(
             "PartiQL statements cannot be executed on tables with "
             "multi-attribute HASH keys or multi-attribute RANGE keys."
         )
@@ -133,16 +133,16 @@ def _check_index_is_simple(context: Context, clauses: Clauses) -> None:
 
 def _check_form(clauses: Clauses) -> None:
     if clauses.has_table_alias:
-        raise invalid(_ALIASING)
+        raise validation_error(_ALIASING)
     _check_source(clauses.verb, clauses.source_names)
     if clauses.has_column_alias:
-        raise invalid(_ALIASING)
+        raise validation_error(_ALIASING)
     if clauses.verb in ("UPDATE", "DELETE") and len(clauses.source_names) > 1:
-        raise invalid("This operation is not supported on an index")
+        raise validation_error("This operation is not supported on an index")
     if clauses.limit:
-        raise invalid(f"Unsupported clause: LIMIT at {clauses.limit.token.place}")
+        raise validation_error(f"Unsupported clause: LIMIT at {clauses.limit.token.place}")
     if clauses.verb == "INSERT" and clauses.item is None:
-        raise invalid(
+        raise validation_error(
             "Unsupported operation: Inserting multiple items in a single statement is not "
             'supported, use "INSERT INTO tableName VALUE item" instead'
         )
@@ -150,15 +150,15 @@ def _check_form(clauses: Clauses) -> None:
 
 def _check_source(verb: str, names: list[str]) -> None:
     if not names:
-        raise invalid("Unexpected from source")
+        raise validation_error("Unexpected from source")
     if verb == "INSERT" and len(names) > 1:
-        raise invalid("FROM clause may only contain a single table name")
+        raise validation_error("FROM clause may only contain a single table name")
     if len(names) > 2:
-        raise invalid("A path may contain at most 2 components in the FROM clause")
+        raise validation_error("A path may contain at most 2 components in the FROM clause")
     if verb != "INSERT" and "" in names:
-        raise invalid(EMPTY_COMPONENT)
+        raise validation_error(EMPTY_COMPONENT)
     if not all(map(_NAME.fullmatch, names)):
-        raise invalid(
+        raise validation_error(
             "Table name should be within the length [3, 255] and only contain "
             "'a-z', 'A-Z', '0-9', '-', '_', '.'."
         )
@@ -168,7 +168,7 @@ def _directions(order: Sequence[SortTerm]) -> dict[str, bool]:
     directions: dict[str, bool] = {}
     for term, descending in order:
         if term.kind is not Kind.NAME:
-            raise invalid(
+            raise validation_error(
                 "Argument to ORDER BY must be of type VariableReference. "
                 f"Type: {term.kind.name} at {term.token.place}"
             )
@@ -178,9 +178,9 @@ def _directions(order: Sequence[SortTerm]) -> dict[str, bool]:
 
 def _check_returning(clauses: Clauses) -> None:
     if clauses.verb == "INSERT" and clauses.returning:
-        raise invalid("RETURNING is not supported in INSERT")
+        raise validation_error("RETURNING is not supported in INSERT")
     if clauses.verb == "DELETE" and clauses.returning not in (None, "ALL OLD"):
-        raise invalid(
+        raise validation_error(
             f"Invalid returning clause: RETURNING {clauses.returning} *. "
             "Only RETURNING ALL OLD * is allowed in DELETE statements."
         )

@@ -1,7 +1,7 @@
 """A statement as it was written.
 
 AWS parses general PartiQL and only then refuses what DynamoDB lacks, so any
-syntax error outranks those refusals. This tree can therefore hold much that
+syntax error outranks those errors. This tree can therefore hold much that
 cannot run: `a * 2`, a subquery, an alias. It can be thousands of levels deep.
 """
 

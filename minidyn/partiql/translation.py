@@ -10,7 +10,7 @@ function after its arguments. The engine's own rules run afterwards.
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions.parser import Parsing, descend
 from minidyn.expressions.tree import (
     COMPARATORS,
@@ -50,23 +50,23 @@ def attribute(term: Term) -> Attribute:
 def _step(term: Term) -> str | int:
     if term.kind is Kind.NAME or is_literal(term, "string"):
         if not term.text:
-            raise invalid(EMPTY_COMPONENT)
+            raise validation_error(EMPTY_COMPONENT)
         return term.text
     if not is_literal(term, "number") or not term.token.text.isdigit():
         raise _unexpected_component(term)
     if not 0 <= (index := Decimal(term.text)) <= _LARGEST_INDEX:
-        raise invalid(
+        raise validation_error(
             f"List index is not within the allowable range; index: [{index}] at {term.token.place}"
         )
     return int(index)
 
 
 def _unexpected_component(term: Term) -> DynamoError:
-    return invalid(f"Unexpected path component at {term.token.place}")
+    return validation_error(f"Unexpected path component at {term.token.place}")
 
 
 def _unsupported_token(term: Term) -> DynamoError:
-    return invalid(f"Unsupported token in expression: {term.text or term.token.text}")
+    return validation_error(f"Unsupported token in expression: {term.text or term.token.text}")
 
 
 class Translator:
@@ -114,11 +114,11 @@ class Translator:
     def _type_test(self, term: Term) -> Node:
         (subject,) = term.operands
         if subject.kind not in (*_NAMES, Kind.LITERAL):
-            raise invalid(
+            raise validation_error(
                 "The left hand side argument to IS must be a Variable Reference, Literal, or Path"
             )
         if term.text in UNSUPPORTED_TYPES:
-            raise invalid(
+            raise validation_error(
                 f"Unsupported data type for IS operator: {UNSUPPORTED_TYPES[term.text]}. "
                 "Supported data types are [MISSING, NULL, BOOLEAN, BLOB, STRING, NUMERIC, "
                 f"STRUCT, TUPLE, LIST] at {subject.token.place}"
@@ -131,7 +131,7 @@ class Translator:
 
     def _assigned(self, term: Term) -> Parsing[Node]:
         if term.kind is Kind.IS:
-            raise invalid("IS operator is not supported in update expressions")
+            raise validation_error("IS operator is not supported in update expressions")
         if term.kind is Kind.CALL:
             known = UPDATE_FUNCTIONS | CONDITION_FUNCTIONS
             return _call(term, (yield _each(self._assigned, term.operands)), known)
@@ -145,10 +145,10 @@ class Translator:
         """What a `set_add` or `set_delete` adds or deletes."""
         function, place = call.text.upper(), call.token.place
         if len(call.operands) != 2:
-            raise invalid(f"{function} must have exactly two arguments at {place}")
+            raise validation_error(f"{function} must have exactly two arguments at {place}")
         first, second = call.operands
         if first.kind not in _NAMES or attribute(first) != target:
-            raise invalid(
+            raise validation_error(
                 f"The first argument to {function} must equal the assignment value at {place}"
             )
         complaint = (
@@ -156,7 +156,7 @@ class Translator:
             f"at {first.token.place}"
         )
         if second.kind not in (Kind.BAG, Kind.PARAMETER):
-            raise invalid(complaint)
+            raise validation_error(complaint)
         members = self._value(second)
         self.must_be_sets[members.name] = complaint
         return members
@@ -165,7 +165,7 @@ class Translator:
 
     def _leaf(self, term: Term) -> Node:
         if term.kind is Kind.MISSING:
-            raise invalid("MISSING must be compared using IS operator")
+            raise validation_error("MISSING must be compared using IS operator")
         if term.kind is Kind.STATEMENT:
             raise _unsupported_token(term)
         return attribute(term) if term.kind in _NAMES else self._value(term)
@@ -174,7 +174,7 @@ class Translator:
         if term.kind is not Kind.PARAMETER:
             return self._hold(literal_value(term))
         if int(term.text) >= self._parameters:
-            raise invalid("Number of parameters in request and statement don't match.")
+            raise validation_error("Number of parameters in request and statement don't match.")
         return Parameter(parameter_name(int(term.text)))
 
     def _hold(self, value: Value) -> Parameter:
@@ -192,7 +192,7 @@ def _each(rule: _Rule, terms: Iterable[Term]) -> Parsing[tuple[Node, ...]]:
 
 def _call(term: Term, operands: tuple[Node, ...], known: frozenset[str]) -> Call:
     if term.text not in known:
-        raise invalid(f"Unrecognized function: {term.text} at {term.token.place}")
+        raise validation_error(f"Unrecognized function: {term.text} at {term.token.place}")
     return Call(term.text, operands)
 
 
@@ -205,7 +205,7 @@ def _condition_operands(operation: Term) -> tuple[Term, ...]:
     if members.kind is Kind.STATEMENT:
         raise _unsupported_token(members)
     if members.kind not in (Kind.LIST, Kind.BAG) or not members.operands:
-        raise invalid(
+        raise validation_error(
             "IN operator must have a left hand argument of type Variable Reference "
             "and right hand argument of type Seq with at least one member"
         )
@@ -213,4 +213,6 @@ def _condition_operands(operation: Term) -> tuple[Term, ...]:
 
 
 def _unsupported_operator(language: str, term: Term) -> DynamoError:
-    return invalid(f"Unsupported operator in {language} Expression. Operator: {term.text.lower()}")
+    return validation_error(
+        f"Unsupported operator in {language} Expression. Operator: {term.text.lower()}"
+    )

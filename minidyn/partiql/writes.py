@@ -4,8 +4,8 @@ The whole WHERE becomes the condition, key and all, which is what stops an
 UPDATE from creating an item.
 """
 
-from minidyn.engine.writes import Target, Verb, Write, aim
-from minidyn.errors import invalid
+from minidyn.engine.writes import ResolvedWrite, Verb, Write, resolve_write
+from minidyn.errors import validation_error
 from minidyn.expressions import KeyTest
 from minidyn.partiql import keys
 from minidyn.partiql.statements import Statement
@@ -27,7 +27,7 @@ def key_named(schema: KeySchema, statement: Statement) -> Item:
             test.operator == "="
             and key.setdefault(test.attribute, test.values[0]) != test.values[0]
         ):
-            raise invalid(
+            raise validation_error(
                 f"Multiple conditions on same key {test.attribute}. "
                 "Only single item Update/Insert/Delete are supported"
             )
@@ -39,9 +39,9 @@ def checked_key(schema: KeySchema, statement: Statement) -> Item:
     key = key_named(schema, statement)
     for name in schema.names:
         if name not in key and statement.verb == "INSERT":
-            raise invalid(f"Key attribute should be present in the item: Key {name}")
+            raise validation_error(f"Key attribute should be present in the item: Key {name}")
         if name not in key:
-            raise invalid(
+            raise validation_error(
                 "Where clause does not contain a mandatory equality on all key attributes"
             )
     keys.check_types(schema, [KeyTest(name, "=", (value,)) for name, value in key.items()])
@@ -54,18 +54,20 @@ def has_condition(schema: KeySchema, statement: Statement) -> bool:
     return any(test is None or test.operator != "=" for test in tests)
 
 
-def aim_statement(table: Table, statement: Statement, key: Item, *, returns_item: bool) -> Target:
+def resolve_statement(
+    table: Table, statement: Statement, key: Item, *, returns_item: bool
+) -> ResolvedWrite:
     """`returns_item` asks a failed condition to show the item; an INSERT or EXISTS never does."""
     if statement.verb == "INSERT":
-        return aim(table, Write.put(statement.item, Verb.INSERT))
+        return resolve_write(table, Write.put(statement.item, Verb.INSERT))
     write = Write(_VERBS[statement.verb], key, condition=statement.where, update=statement.update)
     write.returns_item_on_failure = returns_item and write.verb is not Verb.CHECK
-    target = aim(table, write)
+    target = resolve_write(table, write)
     if deletes_nothing(target):
         write.condition = None
     return target
 
 
-def deletes_nothing(target: Target) -> bool:
+def deletes_nothing(target: ResolvedWrite) -> bool:
     """Such a DELETE succeeds, whatever its condition."""
     return target.write.verb is Verb.DELETE and target.table.rows.get(target.position) is None

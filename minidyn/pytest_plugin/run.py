@@ -7,12 +7,12 @@ from typing import Any
 import pytest
 
 from minidyn.emulator import Emulator
-from minidyn.pytest_plugin.accounts import Account
+from minidyn.pytest_plugin.activity import TestActivity
 from minidyn.pytest_plugin.emulators import Emulators, checked, refuse
 from minidyn.pytest_plugin.rollback import Rollback
 from minidyn.pytest_plugin.seeds import Fixture, SeedGuard
 
-_ACCOUNTS_KEPT = 4
+_ACTIVITIES_KEPT = 4
 """A test may enter `minidyn.mock()` any number of times. Its report tells of the last few."""
 
 
@@ -63,7 +63,7 @@ class Run:
         self._guards: dict[Emulator, SeedGuard] = {}
         self._test: _Test | None = None
         self._mocks: list[Emulator] = []
-        self._accounts: list[Account] = []
+        self._activities: list[TestActivity] = []
         """For the running test's report. Until the test begins, they cover its wider fixtures."""
 
     @contextmanager
@@ -72,7 +72,7 @@ class Run:
         self._session = _Session(emulator, checked(options))
         # Not only until this fixture ends: those that were set up before it end after it.
         self.emulators.intercept_to_the_end(emulator)
-        self._open_account(emulator)
+        self._track(emulator)
         try:
             yield emulator
         finally:
@@ -103,7 +103,7 @@ class Run:
     def following(self, mock: Emulator, item: pytest.Item | None) -> Iterator[None]:
         """Explain and report on a `minidyn.mock()` block, as on a fixture's emulator."""
         self.emulators.on_new(mock)
-        account = self._open_account(mock)
+        activity = self._track(mock)
         self._mocks.append(mock)
         try:
             yield
@@ -112,14 +112,14 @@ class Run:
             self.emulators.on_rollback(mock)
         # A unittest case is rolled back next, before pytest makes its report.
         if getattr(item, "_excinfo", None):
-            account.settle()
+            activity.settle()
         elif item is not None:
-            account.warn_of_idle_faults(item)
+            activity.warn_of_unfired_faults(item)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self) -> None:
         session = [self._session.emulator] if self._session else []
-        self._accounts = list(map(Account, session + self._mocks))
+        self._activities = list(map(TestActivity, session + self._mocks))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Fixture, request: Any) -> Generator[None, Any, Any]:
@@ -137,7 +137,7 @@ class Run:
         report = yield
         # By the end of teardown, the data that would explain the calls is gone.
         if report.failed and report.when != "teardown":
-            texts = (account.section() for account in self._accounts)
+            texts = (activity.section() for activity in self._activities)
             report.sections += [("minidyn", text) for text in texts if text]
         return report
 
@@ -166,14 +166,14 @@ class Run:
         if emulator not in test.covered:
             test.covered.add(emulator)
             test.ending.callback(Rollback(emulator).undo)
-            test.ending.callback(self._open_account(emulator).warn_of_idle_faults, test.item)
+            test.ending.callback(self._track(emulator).warn_of_unfired_faults, test.item)
             test.ending.callback(self.emulators.on_rollback, emulator)
 
-    def _open_account(self, emulator: Emulator) -> Account:
-        others = [each for each in self._accounts if each.emulator is not emulator]
-        account = Account(emulator)
-        self._accounts = [*others, account][-_ACCOUNTS_KEPT:]
-        return account
+    def _track(self, emulator: Emulator) -> TestActivity:
+        others = [each for each in self._activities if each.emulator is not emulator]
+        activity = TestActivity(emulator)
+        self._activities = [*others, activity][-_ACTIVITIES_KEPT:]
+        return activity
 
     def _end_test(self) -> None:
         test, self._test = self._test, None

@@ -6,7 +6,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 
 from minidyn.server.api import Api
 from minidyn.server.origins import OriginPolicy, wants_a_page
-from minidyn.server.replies import STATUS_LINES, Answer, answer, refusal
+from minidyn.server.replies import STATUS_LINES, Answer, answer, error_answer
 from minidyn.server.request_log import printable
 
 CONSOLE_PATH = "/_minidyn/"
@@ -37,7 +37,7 @@ class App:
         method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"]
         reveals_data = method == "GET" and path.startswith(CONSOLE_PATH) and path != _HEALTH_PATH
         if objection := self._origins.objection(environ, reveals_data=reveals_data):
-            return refusal(403, "AccessDeniedException", objection)
+            return error_answer(403, "AccessDeniedException", objection)
         if "HTTP_ORIGIN" not in environ:
             return self._dispatch(environ, method, path)
         reply = answer(200, b"") if method == "OPTIONS" else self._dispatch(environ, method, path)
@@ -64,4 +64,6 @@ def _report_bug(environ: WSGIEnvironment) -> Answer:
 
     lines = ["minidyn failed to answer a request:", *traceback.format_exc().split("\n")]
     environ["wsgi.errors"].write("\n".join(map(printable, lines)))
-    return refusal(500, "InternalFailure", "minidyn failed; its standard error has the traceback")
+    return error_answer(
+        500, "InternalFailure", "minidyn failed; its standard error has the traceback"
+    )

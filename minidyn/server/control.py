@@ -91,7 +91,7 @@ class Control:
         try:
             self._database.atomically(work)
         except DynamoError as error:  # The data file could not take it.
-            raise InternalServerError(error.text) from error
+            raise InternalServerError(error.message) from error
 
 
 def _members(request: Request) -> Json:

@@ -7,7 +7,7 @@ from minidyn.protocol import Service
 from minidyn.server.api import Api
 from minidyn.server.app import App, Handler
 from minidyn.server.callers import Callers
-from minidyn.server.listener import Listener, Patience
+from minidyn.server.listener import ConnectionLimits, Listener
 from minidyn.server.loaded_state import LoadedState
 from minidyn.server.origins import OriginPolicy, is_loopback
 
@@ -24,10 +24,10 @@ class Server:
         cors: Collection[str] = (),
         log: Callable[[str], None] | None = None,
         loaded_state: LoadedState | None = None,
-        patience: Patience | None = None,
+        connection_limits: ConnectionLimits | None = None,
     ) -> None:
         """Take the port, or raise `OSError`. Requests wait until `start`."""
-        self._listener = Listener(host, port, patience or Patience())
+        self._listener = Listener(host, port, connection_limits or ConnectionLimits())
         bound_host, bound_port = self._listener.address
         self.is_local = is_loopback(bound_host)
         address = f"[{bound_host}]" if ":" in bound_host else bound_host

@@ -21,7 +21,7 @@ from minidyn.server import messages
 from minidyn.server.replies import STATUS_LINES, Headers
 
 
-class Patience(NamedTuple):
+class ConnectionLimits(NamedTuple):
     idle_seconds: float = 30
     """For the first byte of a request."""
     transfer_seconds: float = 20
@@ -31,10 +31,10 @@ class Patience(NamedTuple):
 
 
 class Listener:
-    def __init__(self, host: str, port: int, patience: Patience) -> None:
+    def __init__(self, host: str, port: int, connection_limits: ConnectionLimits) -> None:
         self._socket = _listen(host, port)
         self.address: tuple[str, int] = self._socket.getsockname()[:2]
-        self._patience = patience
+        self._limits = connection_limits
         self._connections: dict[_Connection, None] = {}  # A set, oldest first.
         self._stopping = threading.Event()
         self._bell, self._bell_push = socket.socketpair()
@@ -73,9 +73,9 @@ class Listener:
 
     def _accept(self, app: WSGIApplication) -> None:
         client, _ = self._socket.accept()
-        if len(self._connections) >= self._patience.connections:
+        if len(self._connections) >= self._limits.connections:
             self._make_room()
-        connection = _Connection(client, app, self.address, self._patience)
+        connection = _Connection(client, app, self.address, self._limits)
         self._connections[connection] = None
         threading.Thread(
             target=self._serve, args=(connection,), name="minidyn-connection", daemon=True
@@ -92,7 +92,7 @@ class Listener:
             self._hang_up(max(connections, key=lambda connection: connection.waited))
 
     def _watch(self) -> None:
-        tick = min(self._patience.idle_seconds, self._patience.transfer_seconds) / 20
+        tick = min(self._limits.idle_seconds, self._limits.transfer_seconds) / 20
         while not self._stopping.wait(tick):
             for connection in self._connections.copy():
                 connection.waited += tick
@@ -119,12 +119,12 @@ class _Connection:
         client: socket.socket,
         app: WSGIApplication,
         address: tuple[str, int],
-        patience: Patience,
+        connection_limits: ConnectionLimits,
     ) -> None:
         self.client = client
-        self._wait_up_to(patience.idle_seconds)
+        self._wait_up_to(connection_limits.idle_seconds)
         self._app = app
-        self._patience = patience
+        self._limits = connection_limits
         self._environ: WSGIEnvironment = {
             "SCRIPT_NAME": "",
             "SERVER_NAME": address[0],
@@ -143,7 +143,7 @@ class _Connection:
             self.client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             try:
                 while stream.peek(1) and self._answer(self._read(stream)):
-                    self._wait_up_to(self._patience.idle_seconds)
+                    self._wait_up_to(self._limits.idle_seconds)
             except messages.Unreadable as unreadable:
                 status, headers, body = unreadable.answer
                 self.client.sendall(messages.render(STATUS_LINES[status], headers, body, False))
@@ -154,7 +154,7 @@ class _Connection:
         self.will_wait = seconds
 
     def _read(self, stream: BufferedReader) -> WSGIEnvironment:
-        self._wait_up_to(self._patience.transfer_seconds)
+        self._wait_up_to(self._limits.transfer_seconds)
         environ = self._environ.copy()
         messages.read_head(stream, environ)
         length = messages.body_length(environ)
@@ -178,7 +178,7 @@ class _Connection:
         parts += self._app(environ, start_response)
         body = b"" if environ["REQUEST_METHOD"] == "HEAD" else b"".join(parts)
         keep_alive = messages.keeps_alive(environ)
-        self._wait_up_to(self._patience.transfer_seconds)
+        self._wait_up_to(self._limits.transfer_seconds)
         self.client.sendall(messages.render(*started[-1], body, keep_alive))
         return keep_alive
 

@@ -21,7 +21,7 @@ class LoadedState:
         stale_seconds: float = 0,
         allows_reset: bool = True,
     ) -> None:
-        """`replay` writes the loaded files into the space of the caller that it is given."""
+        """`replay` writes the loaded files into the namespace of the caller that it is given."""
         self.allows_reset = allows_reset
         self._database = database
         self._insight = insight
@@ -30,24 +30,24 @@ class LoadedState:
         self._stale_seconds = stale_seconds
         self._by_access_key = database.options.isolate == "access-key"
         if self._by_access_key and replay:
-            database.furnish = self._furnish
+            database.load_initial_state = self._load_initial_state
         self._start_lagging()
 
     def establish(self) -> None:
         """Load an empty database."""
         caller = Caller(self._region)
         if self._by_access_key:
-            # Making a space furnishes it. One is made now, so that a bad file fails at once.
-            self._database.atomically(lambda: self._database.space_of(caller))
+            # Making a namespace furnishes it. One is made now, so that a bad file fails at once.
+            self._database.atomically(lambda: self._database.namespace_of(caller))
         else:
-            self._database.atomically(lambda: self._furnish(caller))
+            self._database.atomically(lambda: self._load_initial_state(caller))
 
     def reset(self, caller: Caller) -> None:
         database = self._database
 
-        def drop_own_space() -> None:
-            if caller.access_key in database.store.spaces:
-                database.store.drop_space(caller.access_key)
+        def drop_own_namespace() -> None:
+            if caller.access_key in database.store.namespaces:
+                database.store.drop_namespace(caller.access_key)
 
         def start_again() -> None:
             database.clear()
@@ -56,14 +56,14 @@ class LoadedState:
             self._insight.forget()
             self.establish()
 
-        database.atomically(drop_own_space if self._by_access_key else start_again)
+        database.atomically(drop_own_namespace if self._by_access_key else start_again)
 
     def _start_lagging(self) -> None:
         if self._stale_seconds:
             journal = self._database.journal
             journal.assign(self._database, "stale_view", StaleView(journal, self._stale_seconds))
 
-    def _furnish(self, caller: Caller) -> None:
+    def _load_initial_state(self, caller: Caller) -> None:
         if self._replay is None:
             return
         # Loaded items were always there, so even a stale read finds them.

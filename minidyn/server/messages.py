@@ -13,7 +13,7 @@ from wsgiref.handlers import format_date_time
 from wsgiref.types import WSGIEnvironment
 
 from minidyn import limits
-from minidyn.server.replies import Answer, Headers, refusal
+from minidyn.server.replies import Answer, Headers, error_answer
 
 HEAD_SIZE = 16 * limits.KB
 """AWS's limit on the request line, and again on all the headers together."""
@@ -28,8 +28,8 @@ _BLANK_LINES = (b"\r\n", b"\n")
 class Unreadable(Exception):
     """A request whose end cannot be found, so that its connection cannot go on."""
 
-    def __init__(self, text: str, status: int = 400, family: str = "BadRequest") -> None:
-        self.answer: Answer = refusal(status, family, text)
+    def __init__(self, text: str, status: int = 400, code: str = "BadRequest") -> None:
+        self.answer: Answer = error_answer(status, code, text)
 
 
 def read_head(stream: BufferedReader, environ: WSGIEnvironment) -> None:

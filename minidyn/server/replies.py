@@ -31,7 +31,7 @@ def answer(status: int, body: bytes, content_type: str = "text/plain; charset=ut
     return Answer(status, headers, body)
 
 
-def refusal(status: int, family: str, text: str) -> Answer:
+def error_answer(status: int, code: str, text: str) -> Answer:
     """An error in the shape that SDKs know how to show."""
-    body = {"__type": f"com.amazon.coral.service#{family}", "message": text}
+    body = {"__type": f"com.amazon.coral.service#{code}", "message": text}
     return answer(status, orjson.dumps(body), CONTENT_TYPE)

@@ -19,11 +19,11 @@ class LogEntry(NamedTuple):
         return size_of(self.old) + size_of(self.new)
 
 
-class Log:
+class ChangeLog:
     """Entries are numbered from `first` up to, but without, `end`. Any one is reached in O(1)."""
 
-    def __init__(self, space: str, name: str, first: int = 0, trimmed_until: float = 0) -> None:
-        self.space = space
+    def __init__(self, namespace: str, name: str, first: int = 0, trimmed_until: float = 0) -> None:
+        self.namespace = namespace
         self.name = name
         self.first = self.end = first
         self.trimmed_until = trimmed_until

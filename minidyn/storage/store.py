@@ -1,6 +1,6 @@
 """All stored state, and the few ways to change it.
 
-Each method journals what it does and tells the mirror, if there is one. So a
+Each method journals what it does and tells the data file, if there is one. So a
 feature that keeps its state in tables, logs and documents is rolled back by a
 snapshot, and kept by the data file, with no code of its own.
 """
@@ -10,116 +10,120 @@ from typing import Protocol
 
 from minidyn import limits
 from minidyn.storage.journal import Journal
-from minidyn.storage.logs import Log, LogEntry
+from minidyn.storage.logs import ChangeLog, LogEntry
 from minidyn.storage.tables import Change, Table
 from minidyn.values import Json
 
 
-class Space:
+class Namespace:
     """What one group of callers shares: a region, an access key, or everyone."""
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.tables: dict[str, Table] = {}
-        self.logs: dict[str, Log] = {}
-        self.documents: defaultdict[str, OrderedDict[str, Json]] = defaultdict(OrderedDict)
+        self.logs: dict[str, ChangeLog] = {}
+        self.metadata: defaultdict[str, OrderedDict[str, Json]] = defaultdict(OrderedDict)
         """JSON by kind, then by name: backups, streams, tokens. Replaced, never edited."""
 
 
-class Mirror(Protocol):
+class Persistence(Protocol):
     """A durable copy of the store. It hears of each change, then `commit` or `rollback`."""
 
-    def add_space(self, name: str) -> None: ...
-    def drop_space(self, name: str) -> None: ...
+    def add_namespace(self, name: str) -> None: ...
+    def drop_namespace(self, name: str) -> None: ...
     def save_table(self, table: Table) -> None: ...
     def drop_table(self, table: Table) -> None: ...
     def save_item(self, change: Change) -> None: ...
-    def save_document(self, space: str, kind: str, name: str, document: Json | None) -> None: ...
-    def add_log(self, log: Log) -> None: ...
-    def drop_log(self, log: Log) -> None: ...
-    def save_newest_entry(self, log: Log) -> None: ...
-    def drop_trimmed_entries(self, log: Log) -> None: ...
+    def save_metadata(
+        self, namespace: str, kind: str, name: str, document: Json | None
+    ) -> None: ...
+    def add_log(self, log: ChangeLog) -> None: ...
+    def drop_log(self, log: ChangeLog) -> None: ...
+    def save_newest_entry(self, log: ChangeLog) -> None: ...
+    def drop_trimmed_entries(self, log: ChangeLog) -> None: ...
     def commit(self) -> None: ...
     def rollback(self) -> None: ...
 
 
-class MirrorError(Exception):
-    """The mirror could not take a change."""
+class PersistenceError(Exception):
+    """The data file could not take a change."""
 
 
 class Store:
     def __init__(self, hash_seed: int) -> None:
         self.hash_seed = hash_seed
         self.journal = Journal()
-        self.spaces: dict[str, Space] = {}
-        self.mirror: Mirror | None = None
+        self.namespaces: dict[str, Namespace] = {}
+        self.persistence: Persistence | None = None
 
-    def add_space(self, name: str) -> Space:
-        self.journal.put(self.spaces, name, Space(name))
-        if self.mirror:
-            self.mirror.add_space(name)
-        return self.spaces[name]
+    def add_namespace(self, name: str) -> Namespace:
+        self.journal.put(self.namespaces, name, Namespace(name))
+        if self.persistence:
+            self.persistence.add_namespace(name)
+        return self.namespaces[name]
 
-    def drop_space(self, name: str) -> None:
-        self.journal.put(self.spaces, name, None)
-        if self.mirror:
-            self.mirror.drop_space(name)
+    def drop_namespace(self, name: str) -> None:
+        self.journal.put(self.namespaces, name, None)
+        if self.persistence:
+            self.persistence.drop_namespace(name)
 
-    def add_table(self, space: Space, definition: Json) -> Table:
-        table = Table(space.name, definition, self.hash_seed)
-        self.journal.put(space.tables, table.name, table)
-        if self.mirror:
-            self.mirror.save_table(table)
+    def add_table(self, namespace: Namespace, definition: Json) -> Table:
+        table = Table(namespace.name, definition, self.hash_seed)
+        self.journal.put(namespace.tables, table.name, table)
+        if self.persistence:
+            self.persistence.save_table(table)
         return table
 
     def redefine(self, table: Table, definition: Json) -> None:
         self.journal.remember(table.define, table.definition, table.indexes)
         table.define(definition, table.indexes_for(definition))
-        if self.mirror:
-            self.mirror.save_table(table)
+        if self.persistence:
+            self.persistence.save_table(table)
 
     def drop_table(self, table: Table) -> None:
-        self.journal.put(self.spaces[table.space].tables, table.name, None)
-        if self.mirror:
-            self.mirror.drop_table(table)
+        self.journal.put(self.namespaces[table.namespace].tables, table.name, None)
+        if self.persistence:
+            self.persistence.drop_table(table)
 
     def apply(self, change: Change, time: float, by_service: bool) -> None:
         """Write an item, and add the change to each of its table's logs."""
         table = change.table
         table.apply(change, self.journal)
-        if self.mirror:
-            self.mirror.save_item(change)
+        if self.persistence:
+            self.persistence.save_item(change)
         if "Logs" in table.definition:
             for name, seconds_kept in table.definition["Logs"].items():
-                log = self.spaces[table.space].logs[name]
+                log = self.namespaces[table.namespace].logs[name]
                 self.append(log, LogEntry(time, change.old, change.new, by_service))
                 self.trim(log, time - seconds_kept)
 
-    def put_document(self, space: Space, kind: str, name: str, document: Json | None) -> None:
+    def put_metadata(
+        self, namespace: Namespace, kind: str, name: str, document: Json | None
+    ) -> None:
         """Store a document, or remove it if `document` is None."""
-        self.journal.put(space.documents[kind], name, document)
-        if self.mirror:
-            self.mirror.save_document(space.name, kind, name, document)
+        self.journal.put(namespace.metadata[kind], name, document)
+        if self.persistence:
+            self.persistence.save_metadata(namespace.name, kind, name, document)
 
-    def add_log(self, space: Space, name: str) -> Log:
-        log = Log(space.name, name)
-        self.journal.put(space.logs, name, log)
-        if self.mirror:
-            self.mirror.add_log(log)
+    def add_log(self, namespace: Namespace, name: str) -> ChangeLog:
+        log = ChangeLog(namespace.name, name)
+        self.journal.put(namespace.logs, name, log)
+        if self.persistence:
+            self.persistence.add_log(log)
         return log
 
-    def drop_log(self, log: Log) -> None:
-        self.journal.put(self.spaces[log.space].logs, log.name, None)
-        if self.mirror:
-            self.mirror.drop_log(log)
+    def drop_log(self, log: ChangeLog) -> None:
+        self.journal.put(self.namespaces[log.namespace].logs, log.name, None)
+        if self.persistence:
+            self.persistence.drop_log(log)
 
-    def append(self, log: Log, entry: LogEntry) -> None:
+    def append(self, log: ChangeLog, entry: LogEntry) -> None:
         log.append(entry)
         self.journal.remember(log.drop_newest)
-        if self.mirror:
-            self.mirror.save_newest_entry(log)
+        if self.persistence:
+            self.persistence.save_newest_entry(log)
 
-    def trim(self, log: Log, before: float) -> None:
+    def trim(self, log: ChangeLog, before: float) -> None:
         """Drop the entries written before a time, and the oldest of a log that is too long."""
         first = log.first
         while len(log) and (
@@ -129,5 +133,5 @@ class Store:
         ):
             self.journal.remember(log.put_back_oldest, log[log.first], log.trimmed_until)
             log.drop_oldest()
-        if self.mirror and log.first != first:
-            self.mirror.drop_trimmed_entries(log)
+        if self.persistence and log.first != first:
+            self.persistence.drop_trimmed_entries(log)

@@ -61,8 +61,8 @@ class Table:
     table's other settings beside it. It is replaced whole, never edited.
     """
 
-    def __init__(self, space: str, definition: Json, hash_seed: int) -> None:
-        self.space = space
+    def __init__(self, namespace: str, definition: Json, hash_seed: int) -> None:
+        self.namespace = namespace
         self.id: str = definition["TableId"]
         self.name: str = definition["TableName"]
         self.arn: str = definition["TableArn"]
@@ -136,7 +136,7 @@ class Table:
 
     def check(self) -> None:
         """The invariant, for tests: sizes and indexes equal a rebuild from the items."""
-        rebuilt = Table(self.space, self.definition, self._hash_seed)
+        rebuilt = Table(self.namespace, self.definition, self._hash_seed)
         for record in self.rows:
             rebuilt.adopt(record)
         assert self.collection_sizes == rebuilt.collection_sizes

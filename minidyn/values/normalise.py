@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from minidyn import limits
-from minidyn.errors import INVALID, DynamoError, Stage, bad_request, invalid
+from minidyn.errors import INVALID, DynamoError, Stage, validation_error
 from minidyn.values import TYPES, Item, Json, Value
 from minidyn.values.numbers import canonical_number
 from minidyn.values.sizes import text_size
@@ -39,14 +39,14 @@ def normalise_item(raw: Json) -> Item:
     except DynamoError:
         # AWS measures an item's depth before it reads any of its values.
         if any(map(is_too_deep, raw.values())):
-            raise bad_request(TOO_DEEP) from None
+            raise validation_error(TOO_DEEP, Stage.REQUEST) from None
         raise
 
 
 def normalise_value(raw: Json | None, levels: int = limits.NESTING_LEVELS) -> Value:
     """`levels` is how deep the value may go, counting itself."""
     if not levels:
-        raise bad_request(TOO_DEEP)
+        raise validation_error(TOO_DEEP, Stage.REQUEST)
     kind, content = _only_member(raw or {})
     if kind == "N":
         content = canonical_number(content)
@@ -58,7 +58,9 @@ def normalise_value(raw: Json | None, levels: int = limits.NESTING_LEVELS) -> Va
     elif kind in _EMPTY_SET:
         content = _normalise_set(kind, content)
     elif kind == "NULL" and not content:
-        raise bad_request(f"{INVALID}Null attribute value types must have the value of true")
+        raise validation_error(
+            f"{INVALID}Null attribute value types must have the value of true", Stage.REQUEST
+        )
     return {kind: content}
 
 
@@ -79,15 +81,17 @@ def sorted_set(kind: str, members: Iterable[str]) -> list[str]:
 
 def check_attribute_name(name: str) -> None:
     if not name:
-        raise bad_request("Empty attribute name")
+        raise validation_error("Empty attribute name", Stage.REQUEST)
     if text_size(name) > limits.ATTRIBUTE_NAME_SIZE:
-        raise bad_request(f"{INVALID}Attribute name is too large, must be less than 65536 bytes")
+        raise validation_error(
+            f"{INVALID}Attribute name is too large, must be less than 65536 bytes", Stage.REQUEST
+        )
 
 
 def check_depth(value: Value, levels: int = limits.NESTING_LEVELS) -> None:
     """Refuse a value that an update has nested too deeply."""
     if is_too_deep(value, levels):
-        raise invalid(TOO_DEEP, Stage.ITEM)
+        raise validation_error(TOO_DEEP, Stage.ITEM)
 
 
 def is_too_deep(value: Json | None, levels: int = limits.NESTING_LEVELS) -> bool:
@@ -108,16 +112,16 @@ def _only_member(raw: Json) -> tuple[str, Any]:
     for member in raw.items():
         if member[1] is not None and member[0] in TYPES:
             if found:
-                raise invalid(SEVERAL_TYPES)
+                raise validation_error(SEVERAL_TYPES)
             found = member
     if not found:
-        raise invalid(NO_TYPE)
+        raise validation_error(NO_TYPE)
     return found
 
 
 def _normalise_set(kind: str, members: list[str]) -> list[str]:
     if not members:
-        raise bad_request(INVALID + _EMPTY_SET[kind])
+        raise validation_error(INVALID + _EMPTY_SET[kind], Stage.REQUEST)
     if kind == "NS":
         members = [canonical_number(member) for member in members]
     if len(set(members)) < len(members):
@@ -128,7 +132,7 @@ def _normalise_set(kind: str, members: list[str]) -> list[str]:
 def _duplicates(kind: str, members: list[str]) -> DynamoError:
     if kind == "NS":
         text = "Input collection contains duplicates"
-        return bad_request(f"{INVALID}{text}.", old_text=text)
+        return validation_error(f"{INVALID}{text}.", Stage.REQUEST, old_message=text)
     # The newer validator moves members into a sorted set, and shows both at the first repeat.
     seen: set[str] = set()
     while members[len(seen)] not in seen:
@@ -136,6 +140,8 @@ def _duplicates(kind: str, members: list[str]) -> DynamoError:
     shown = [orjson.dumps(m).decode() for m in sorted_set(kind, seen) + members[len(seen) :]]
     separator, tail = (",", "of type BS") if kind == "BS" else (", ", "")
     template = INVALID + "Input collection [{}]" + tail + " contains duplicates."
-    return bad_request(
-        template.format(separator.join(shown)), old_text=template.format(", ".join(members))
+    return validation_error(
+        template.format(separator.join(shown)),
+        Stage.REQUEST,
+        old_message=template.format(", ".join(members)),
     )

@@ -4,7 +4,7 @@ import re
 from decimal import Context, Decimal
 
 from minidyn import limits
-from minidyn.errors import Stage, bad_request, invalid
+from minidyn.errors import Stage, validation_error
 
 OVERFLOW = (
     "Number overflow. Attempting to store a number with magnitude larger than supported range"
@@ -32,12 +32,14 @@ def canonical_number(text: str) -> str:
     # Zero has no leading digit, so AWS judges it by its exponent as written.
     magnitude = exponent + max(len(digits) - 1, 0)
     if len(significant) > limits.NUMBER_DIGITS:
-        raise bad_request(TOO_PRECISE)
+        raise validation_error(TOO_PRECISE, Stage.REQUEST)
     if magnitude > limits.LARGEST_EXPONENT:
         wraps_round = exponent == 2**31 - 1
-        raise bad_request(OVERFLOW, old_text=UNDERFLOW if wraps_round else None)
+        raise validation_error(
+            OVERFLOW, Stage.REQUEST, old_message=UNDERFLOW if wraps_round else None
+        )
     if magnitude < limits.SMALLEST_EXPONENT:
-        raise bad_request(UNDERFLOW)
+        raise validation_error(UNDERFLOW, Stage.REQUEST)
     if not significant:
         return "0"
     return f"{Decimal(f'{sign}{significant}e{magnitude - len(significant) + 1}'):f}"
@@ -51,7 +53,9 @@ def _parse(text: str) -> tuple[str, str, int]:
         exponent = int(exponent_sign + (exponent_digits.lstrip("0")[:20] or "0"))
         if -(2**63) <= exponent < 2**63:
             return sign, (whole + fraction).lstrip("0"), exponent - len(fraction)
-    raise bad_request(f"{_NOT_A_NUMBER}: {text}", old_text=None if text else _NOT_A_NUMBER)
+    raise validation_error(
+        f"{_NOT_A_NUMBER}: {text}", Stage.REQUEST, old_message=None if text else _NOT_A_NUMBER
+    )
 
 
 def add(left: str, right: str) -> str:
@@ -68,9 +72,9 @@ def _result(number: Decimal) -> str:
     number = _EXACT.normalize(number)
     too_precise = len(number.as_tuple().digits) > limits.NUMBER_DIGITS
     if too_precise or number.adjusted() > limits.LARGEST_EXPONENT:
-        raise invalid(OVERFLOW, Stage.ITEM)
+        raise validation_error(OVERFLOW, Stage.ITEM)
     if number.adjusted() < limits.SMALLEST_EXPONENT:
-        raise invalid(UNDERFLOW, Stage.ITEM)
+        raise validation_error(UNDERFLOW, Stage.ITEM)
     return f"{number:f}"
 
 

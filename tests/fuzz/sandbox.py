@@ -64,12 +64,12 @@ class Sandbox:
         return None
 
     def _writes(self):
-        """Merely looking into a region gives it an empty space, which is no write."""
-        return len(self.database.journal) - len(self.database.store.spaces)
+        """Merely looking into a region gives it an empty namespace, which is no write."""
+        return len(self.database.journal) - len(self.database.store.namespaces)
 
     def check_tables(self):
-        for space in self.database.store.spaces.values():
-            for table in space.tables.values():
+        for namespace in self.database.store.namespaces.values():
+            for table in namespace.tables.values():
                 table.check()
                 for record in table.rows:
                     item = record.item()

@@ -3,7 +3,6 @@
 import pytest
 from boto3.dynamodb.conditions import Attr, Key
 
-from minidyn.insight import evidence
 from tests.insight.support import KB, line_above, message, read_all, row, rules
 
 ACME = {"KeyConditionExpression": Key("pk").eq("WS#acme")}
@@ -188,7 +187,7 @@ class TestEvidence:
         assert rules(db) == []
 
     def test_reads_fill_neither_the_evidence_nor_the_journal(self, db, table, monkeypatch):
-        monkeypatch.setattr(evidence, "ENTRIES_KEPT", 16)
+        monkeypatch.setattr(usage_stats, "ENTRIES_KEPT", 16)
         insight = db._assembly.insight
         table.get_item(Key=row("POPULAR"))
         journalled = len(insight.database.journal)
@@ -199,7 +198,7 @@ class TestEvidence:
             for _ in range(3):
                 table.get_item(Key=row("POPULAR"))
 
-        usage = insight.evidence.of(*insight.tables())
+        usage = insight.usage_stats.of(*insight.tables())
         assert max(len(usage.partitions), len(usage.filters)) < 16
         assert len(insight.database.journal) == journalled
         assert 'pk="POPULAR" took 301 of 501 reads' in message(db, "hot-partition")

@@ -125,7 +125,7 @@ def test_the_log_lets_go_of_the_large_items_behind_failed_conditions(db, make_ta
         with suppress(ClientError):
             table.delete_item(Key=row("a"), ConditionExpression=Attr("pk").not_exists())
 
-    kept = [bool(call.clues) for call in db._assembly.insight.log.after(0)[-20:]]
+    kept = [bool(call.details) for call in db._assembly.insight.log.after(0)[-20:]]
     assert kept == [False] * 14 + [True] * 6
 
 

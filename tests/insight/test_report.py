@@ -85,7 +85,7 @@ def test_the_text(insight, indexed, report):
     report.collect_advice(insight)
 
     assert report.render().splitlines() == [
-        "Access patterns, dearest first:",
+        "Access patterns, most expensive first:",
         "operation       table or index  key                 calls  read  returned  read units"
         "  write units  per million",
         "BatchWriteItem  app             pk=USER#*, sk=META      1     0         0           0"

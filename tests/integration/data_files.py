@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from minidyn.emulator.assembly import Assembly
 from minidyn.engine.database import Options
-from minidyn.files.data_file import DataFile
+from minidyn.persistence.data_file import DataFile
 from minidyn.server import Server
 from tests.servers import RawClient
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from minidyn.server.listener import Patience
+from minidyn.server.listener import ConnectionLimits
 from tests.servers import RawClient, connect, threaded_server
 
 HEAD = (
@@ -117,8 +117,8 @@ def test_stalled_and_idle_connections_hold_nobody_up(server):
 
 
 def test_stalled_and_idle_connections_are_closed_in_time():
-    patience = Patience(idle_seconds=0.3, transfer_seconds=0.2)
-    with threaded_server(patience=patience) as server, ExitStack() as stack:
+    connection_limits = ConnectionLimits(idle_seconds=0.3, transfer_seconds=0.2)
+    with threaded_server(connection_limits=connection_limits) as server, ExitStack() as stack:
         wires = [stack.enter_context(connect(server.url)) for _ in STALLS]
         for wire, sent in zip(wires, STALLS, strict=True):
             wire.sendall(sent)
@@ -127,7 +127,7 @@ def test_stalled_and_idle_connections_are_closed_in_time():
 
 def test_dripping_does_not_buy_time():
     with (
-        threaded_server(patience=Patience(transfer_seconds=0.2)) as server,
+        threaded_server(connection_limits=ConnectionLimits(transfer_seconds=0.2)) as server,
         connect(server.url) as wire,
         pytest.raises(ConnectionError),
     ):
@@ -137,7 +137,7 @@ def test_dripping_does_not_buy_time():
 
 
 def test_a_client_that_takes_no_replies_is_dropped():
-    with threaded_server(patience=Patience(transfer_seconds=0.2)) as server:
+    with threaded_server(connection_limits=ConnectionLimits(transfer_seconds=0.2)) as server:
         with RawClient(server.url) as client:
             client.create_table()
             client.put("a", text={"S": "x" * 400_000})
@@ -151,7 +151,10 @@ def test_a_client_that_takes_no_replies_is_dropped():
 
 
 def test_one_connection_too_many_closes_the_longest_waiting():
-    with threaded_server(patience=Patience(connections=3)) as server, ExitStack() as stack:
+    with (
+        threaded_server(connection_limits=ConnectionLimits(connections=3)) as server,
+        ExitStack() as stack,
+    ):
         oldest, *others = (stack.enter_context(connect(server.url)) for _ in range(4))
         assert all_until_closed(oldest) == b""
         for wire in others:

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from minidyn import limits
-from minidyn.files.data_file import DataFileError
+from minidyn.persistence.data_file import DataFileError
 from tests.integration.data_files import fill, opened, run_sql
 
 
@@ -27,12 +27,12 @@ def contents(store):
         return table.definition, sorted(map(text, table.rows))
 
     return {
-        space.name: (
-            {name: of_table(table) for name, table in space.tables.items()},
-            {name: of_log(log) for name, log in space.logs.items()},
-            {kind: list(named.items()) for kind, named in space.documents.items() if named},
+        namespace.name: (
+            {name: of_table(table) for name, table in namespace.tables.items()},
+            {name: of_log(log) for name, log in namespace.logs.items()},
+            {kind: list(named.items()) for kind, named in namespace.metadata.items() if named},
         )
-        for space in store.spaces.values()
+        for namespace in store.namespaces.values()
     }
 
 
@@ -69,14 +69,14 @@ def test_a_reset_is_kept_and_spares_other_access_keys(path):
     with opened(path, "one", isolate="access-key") as (client, _):
         client.request("POST", "/_minidyn/reset")
     with opened(path, "two", isolate="access-key") as (client, database):
-        assert (list(database.store.spaces), client.keys()) == (["two"], ["a", "c"])
+        assert (list(database.store.namespaces), client.keys()) == (["two"], ["a", "c"])
 
 
 def test_reads_and_refused_writes_never_reach_sqlite(path):
     with opened(path, isolate="region") as (client, database):
         fill(client)
         statements = []
-        database.store.mirror._connection.set_trace_callback(statements.append)
+        database.store.persistence._connection.set_trace_callback(statements.append)
         assert client.keys() == ["a", "c"]
         assert client.put("").status == 400
         elsewhere = {"Authorization": "Credential=key/20260101/eu-west-1/dynamodb/aws4_request"}

@@ -193,7 +193,7 @@ def test_failures_under_mock_are_explained_too(suite):
     assert found["test_wide"].startswith("1. GetItem")
 
 
-IDLE_FAULTS = """
+UNFIRED_FAULTS = """
     def test_idle(minidyn):
         create()
         minidyn.faults.throttle("PutItem", table="other")
@@ -215,7 +215,7 @@ IDLE_FAULTS = """
 
 
 def test_a_fault_that_never_fired_gives_a_warning(suite):
-    suite.write(test_it=IDLE_FAULTS)
+    suite.write(test_it=UNFIRED_FAULTS)
     result = suite.run("-W", "always")
     result.assert_outcomes(passed=4, warnings=2)
     result.stdout.fnmatch_lines(
@@ -228,5 +228,5 @@ def test_a_fault_that_never_fired_gives_a_warning(suite):
 
 
 def test_as_an_error_that_warning_does_not_stop_the_rollback(suite):
-    suite.write(test_it=IDLE_FAULTS)
+    suite.write(test_it=UNFIRED_FAULTS)
     suite.run("-k", "not mock").assert_outcomes(passed=3, errors=1)

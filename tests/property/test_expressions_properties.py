@@ -111,4 +111,4 @@ def test_any_text_runs_or_is_refused_as_invalid(text):
         try:
             assert isinstance(attempt(), result)
         except DynamoError as error:
-            assert error.family == "ValidationException"
+            assert error.code == "ValidationException"

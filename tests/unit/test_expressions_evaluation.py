@@ -158,7 +158,7 @@ def test_failed_update(text, fault):
     bound = update(text)
     with pytest.raises(DynamoError) as caught:
         bound.apply(ITEM)
-    assert (caught.value.text, caught.value.stage) == (fault, Stage.ITEM)
+    assert (caught.value.message, caught.value.stage) == (fault, Stage.ITEM)
 
 
 @pytest.mark.parametrize(("target", "wrappers"), [("x", 31), ("m.x", 30)])
@@ -197,7 +197,7 @@ def test_a_built_tree_may_compare_a_test():
     assert compile_condition(tree, tests_as_operands=True).bind({}).matches(ITEM)
     with pytest.raises(DynamoError) as caught:
         compile_condition(tree).bind({})
-    assert caught.value.text.startswith("The function is not allowed to be used this way")
+    assert caught.value.message.startswith("The function is not allowed to be used this way")
 
 
 def with_frames_to_spare(frames, call):

@@ -14,7 +14,7 @@ def when(operator, *arguments):
 def refusal(call, *arguments):
     with pytest.raises(DynamoError) as caught:
         call(*arguments)
-    return caught.value.text
+    return caught.value.message
 
 
 @pytest.mark.parametrize(

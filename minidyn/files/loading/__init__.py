@@ -1,7 +1,7 @@
 """The loader: templates, models, exports and items, from the files that people already have.
 
     seed = read_seed(paths, ...)          tells the formats apart; needs no database
-    apply_seed(service, caller, seed)     all of it, or on any fault nothing
+    apply_seed(service, caller, seed)     all of it, or on any error nothing
 
 A server reads its seed once, and applies it again at each reset.
 """
@@ -13,7 +13,7 @@ from typing import Any
 
 from minidyn.engine.database import Caller
 from minidyn.files.loading.applying import apply_seed
-from minidyn.files.loading.faults import LoadError
+from minidyn.files.loading.errors import LoadError
 from minidyn.files.loading.reading import read_seed
 from minidyn.protocol import Service
 

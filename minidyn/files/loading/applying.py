@@ -9,8 +9,8 @@ from itertools import islice
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller
-from minidyn.engine.writes import Write, aim, commit, plan
-from minidyn.files.loading.faults import FAULTS, at, located, shown
+from minidyn.engine.writes import Write, commit, plan, resolve_write
+from minidyn.files.loading.errors import LOAD_ERRORS, at, located, shown
 from minidyn.files.loading.seed import Batch, Keys, Seed
 from minidyn.files.loading.tables import prepare_tables, writes_of
 from minidyn.operations.control.states import changeable_table
@@ -89,14 +89,14 @@ def _write(context: Context, name: str, keys: Keys, batch: Batch, advance: Advan
         targets = []
         for number, write in run:
             try:
-                targets.append((number, aim(table, write)))
-            except FAULTS as fault:
-                raise located(f"{batch.unit} {number}", fault, _hint(write, keys)) from None
+                targets.append((number, resolve_write(table, write)))
+            except LOAD_ERRORS as error:
+                raise located(f"{batch.unit} {number}", error, _hint(write, keys)) from None
         for number, target in targets:
             try:
                 commit(context, [plan(context, target)])
-            except FAULTS as fault:
-                raise located(f"{batch.unit} {number}", fault) from None
+            except LOAD_ERRORS as error:
+                raise located(f"{batch.unit} {number}", error) from None
         # Nobody reads this account, and it would keep every item in its decoded form.
         context.changes.clear()
         advance(len(run))

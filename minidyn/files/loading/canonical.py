@@ -1,7 +1,7 @@
 """One look that spares most items of a file the three walks that check, normalise and size them.
 
 Exports and scans are already canonical. This only ever confirms that: whatever it is unsure of
-goes the usual way, so every refusal and every conversion stays in `minidyn.values`.
+goes the usual way, so every error and every conversion stays in `minidyn.values`.
 """
 
 from typing import Any

@@ -6,7 +6,7 @@ from typing import Any
 
 from minidyn.files.loading.conforming import Unresolved, flag, inside, mapping, mappings, text
 from minidyn.files.loading.definitions import GLOBAL, ON_DEMAND, definition_of, key_schema, tag_list
-from minidyn.files.loading.faults import LoadError, at, shown
+from minidyn.files.loading.errors import LoadError, at, shown
 from minidyn.files.loading.intrinsics import TABLE_TYPES, Template
 from minidyn.files.loading.seed import Definition, Stack
 from minidyn.values import Json

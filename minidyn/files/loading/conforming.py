@@ -1,14 +1,14 @@
 """From a document's loose values to a request's exact ones.
 
 A template may write 5 as "5" and true as "true", and may hold values that only AWS could work
-out. Such a value is left in the document as `Unresolved`, and is a fault only if it is read.
+out. Such a value is left in the document as `Unresolved`, and is an error only if it is read.
 """
 
 import re
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from minidyn.files.loading.faults import LoadError, shown
+from minidyn.files.loading.errors import LoadError, shown
 from minidyn.operations.shapes import Flag, Integer, ListOf, Shape, Structure
 from minidyn.values import Json
 

@@ -9,7 +9,7 @@ from minidyn.files.export_layout import ROOT
 from minidyn.files.exporting import DEFINITION_FILE
 from minidyn.files.loading.conforming import mapping, text, whole_number
 from minidyn.files.loading.definitions import described
-from minidyn.files.loading.faults import LoadError, at
+from minidyn.files.loading.errors import LoadError, at
 from minidyn.files.loading.items import ion_items, json_lines
 from minidyn.files.loading.parsing import json_values, read_bytes, text_of
 from minidyn.files.loading.seed import Batch, Definition, Part

@@ -12,7 +12,7 @@ from minidyn.files.loading import cloudformation, exports, serverless, terraform
 from minidyn.files.loading.conforming import mapping, sequence
 from minidyn.files.loading.definitions import definition_of, described
 from minidyn.files.loading.delimited import delimited
-from minidyn.files.loading.faults import LoadError, at
+from minidyn.files.loading.errors import LoadError, at
 from minidyn.files.loading.items import ion_items, is_request, json_lines, listed_items
 from minidyn.files.loading.parsing import documents, is_json, json_line, read_bytes, text_of
 from minidyn.files.loading.seed import Part, Stack

@@ -18,7 +18,7 @@ from minidyn.files.loading.conforming import (
     text,
     whole_number,
 )
-from minidyn.files.loading.faults import LoadError, shown
+from minidyn.files.loading.errors import LoadError, shown
 from minidyn.files.loading.seed import Stack
 from minidyn.values import Json
 
@@ -79,8 +79,8 @@ class Template:
         if len(value) == 1 and (name in ("Ref", "Condition") or name.startswith("Fn::")):
             try:
                 return self._call(name, value[name])
-            except LoadError as fault:
-                return Unresolved(str(fault))
+            except LoadError as error:
+                return Unresolved(str(error))
         resolved = {name: self.resolve(member) for name, member in value.items()}
         return {name: member for name, member in resolved.items() if member is not None}
 
@@ -188,9 +188,9 @@ class Template:
                 for value in sequence(self.resolve(collection)):
                     bound = self._bound(body, text(variable), text(value))
                     entries.update(self._unrolled(mapping(bound)))
-            except LoadError as fault:
+            except LoadError as error:
                 if any(kind in str(entry) for kind in TABLE_TYPES):
-                    raise LoadError(f"{name}: {fault}") from None
+                    raise LoadError(f"{name}: {error}") from None
         return entries
 
     def _bound(self, body: Any, variable: str, value: str) -> Any:

@@ -14,7 +14,7 @@ from minidyn.engine.writes import Verb, Write
 from minidyn.errors import DynamoError
 from minidyn.files import ion
 from minidyn.files.loading.canonical import size_if_canonical
-from minidyn.files.loading.faults import LoadError, at, shown
+from minidyn.files.loading.errors import LoadError, at, shown
 from minidyn.files.loading.parsing import Number, json_line
 from minidyn.files.loading.seed import Batch
 from minidyn.values import TYPES, Item, Json, Value

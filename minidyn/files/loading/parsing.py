@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from minidyn.files.compression import LARGEST_FILE, Compression, decompress
-from minidyn.files.loading.faults import LoadError
+from minidyn.files.loading.errors import LoadError
 
 _MAGIC: dict[bytes, Compression] = {b"\x1f\x8b": "GZIP", b"\x28\xb5\x2f\xfd": "ZSTD"}
 # Not a title such as "[Draft] Customers".
@@ -68,7 +68,7 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
         try:
             value, end = _JSON.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise LoadError(f"line {error.lineno}, {_syntax_fault(error)}") from None
+            raise LoadError(f"line {error.lineno}, {_syntax_error(error)}") from None
         yield line, value
 
 
@@ -76,9 +76,9 @@ def json_line(line: str) -> Any:
     try:
         return _JSON.decode(line)
     except json.JSONDecodeError as error:
-        raise LoadError(_syntax_fault(error)) from None
+        raise LoadError(_syntax_error(error)) from None
 
 
-def _syntax_fault(error: json.JSONDecodeError) -> str:
+def _syntax_error(error: json.JSONDecodeError) -> str:
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
     return f"column {error.colno}: not valid JSON: {cause}"

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from minidyn.files.loading.faults import LoadError
+from minidyn.files.loading.errors import LoadError
 from minidyn.files.loading.formats import read_path
 from minidyn.files.loading.seed import Batch, Definition, Keys, Seed, Stack
 

@@ -15,7 +15,7 @@ from minidyn.engine.database import Caller
 from minidyn.engine.writes import Verb
 from minidyn.files.loading.applying import apply_seed, progress_bar
 from minidyn.files.loading.definitions import described
-from minidyn.files.loading.faults import LoadError, at
+from minidyn.files.loading.errors import LoadError, at
 from minidyn.files.loading.seed import Batch, Keys, Seed
 from minidyn.files.loading.tables import Call, create, find_table, prepare_tables, writes_of
 from minidyn.protocol import Service

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from minidyn import limits
-from minidyn.files.loading.faults import LoadError
+from minidyn.files.loading.errors import LoadError
 from minidyn.files.loading.parsing import Number
 
 SIZE = 4 * limits.MB
@@ -39,7 +39,7 @@ def yaml_values(text: str) -> list[tuple[int, Any]]:
         return list(_Builder(text).documents())
     except yaml.MarkedYAMLError as error:
         cause = ", ".join(filter(None, [error.context, error.problem]))
-        raise _fault(error.problem_mark, f"not valid YAML: {cause}") from None
+        raise _error(error.problem_mark, f"not valid YAML: {cause}") from None
     except yaml.YAMLError as error:
         raise LoadError(f"not valid YAML: {' '.join(str(error).split())}") from None
 
@@ -87,20 +87,20 @@ class _Builder:
 
     def _alias(self, event: Any, depth: int) -> tuple[Any, int]:
         if event.anchor not in self._anchors:
-            raise _fault(event.start_mark, f"the alias *{event.anchor} follows no finished anchor")
+            raise _error(event.start_mark, f"the alias *{event.anchor} follows no finished anchor")
         value, height, weight = self._anchors[event.anchor]
         _check_depth(event, depth + height)
         self._weight += weight
         self._aliased += weight
         if self._aliased > ALIAS_EXPANSION:
             cause = f"aliases expand past the limit of {ALIAS_EXPANSION:,} values and characters"
-            raise _fault(event.start_mark, cause)
+            raise _error(event.start_mark, cause)
         return value, height
 
 
 def _check_depth(event: Any, depth: int) -> None:
     if depth > NESTING:
-        raise _fault(event.start_mark, f"nesting goes past the limit of {NESTING} levels")
+        raise _error(event.start_mark, f"nesting goes past the limit of {NESTING} levels")
 
 
 def _scalar(event: Any) -> Any:
@@ -121,7 +121,7 @@ def _mapping(children: list[tuple[Any, Any]]) -> dict[str, Any]:
             continue
         for source in value if isinstance(value, list) else [value]:
             if not isinstance(source, dict):
-                raise _fault(event.start_mark, "<< merges only mappings")
+                raise _error(event.start_mark, "<< merges only mappings")
             merged = source | merged
     return merged | own
 
@@ -132,9 +132,9 @@ def _tagged(event: Any, value: Any) -> Any:
     if tag is None or tag in _PLAIN_TAGS or tag in _TEXT_TAGS:
         return value
     if not tag.startswith("!"):
-        raise _fault(event.start_mark, f"the tag {tag.replace(_STANDARD, '!!')} is not allowed")
+        raise _error(event.start_mark, f"the tag {tag.replace(_STANDARD, '!!')} is not allowed")
     return {tag[1:] if tag in ("!Ref", "!Condition") else f"Fn::{tag[1:]}": value}
 
 
-def _fault(mark: Any, cause: str) -> LoadError:
+def _error(mark: Any, cause: str) -> LoadError:
     return LoadError(f"line {mark.line + 1}, column {mark.column + 1}: {cause}")

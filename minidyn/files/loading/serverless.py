@@ -15,7 +15,7 @@ from typing import Any
 
 from minidyn.files.loading.cloudformation import template_tables
 from minidyn.files.loading.conforming import Unresolved, mapping, text
-from minidyn.files.loading.faults import LoadError, at, shown
+from minidyn.files.loading.errors import LoadError, at, shown
 from minidyn.files.loading.intrinsics import TABLE_TYPES, Allowance
 from minidyn.files.loading.parsing import Number, documents, read_bytes, text_of
 from minidyn.files.loading.seed import Definition, Stack
@@ -88,8 +88,8 @@ class _Variables:
         self._allowance.spend()
         try:
             value = self.fill(value)
-        except LoadError as fault:
-            return Unresolved(str(fault))
+        except LoadError as error:
+            return Unresolved(str(error))
         if isinstance(value, dict):
             return {name: self.resolve(member) for name, member in value.items()}
         return [self.resolve(element) for element in value] if isinstance(value, list) else value

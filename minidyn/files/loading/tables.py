@@ -6,12 +6,12 @@ from minidyn.engine.lifecycle import indexes_of
 from minidyn.engine.writes import Write
 from minidyn.errors import DynamoError
 from minidyn.files.loading.definitions import ON_DEMAND, key_schema
-from minidyn.files.loading.faults import FAULTS, LoadError, at, located, shown
+from minidyn.files.loading.errors import LOAD_ERRORS, LoadError, at, located, shown
 from minidyn.files.loading.seed import Batch, Definition, Keys, Seed
 from minidyn.values import SCALAR_TYPES, Json, type_of
 
 Call = Callable[[str, Json], Json]
-"""An operation and its request, to the reply. A refusal is raised as `DynamoError`."""
+"""An operation and its request, to the reply. An error is raised as `DynamoError`."""
 
 
 def prepare_tables(call: Call, seed: Seed) -> dict[str, Keys]:
@@ -29,7 +29,7 @@ def find_table(call: Call, name: str) -> Json | None:
     try:
         table: Json = call("DescribeTable", {"TableName": name})["Table"]
     except DynamoError as error:
-        if error.family != "ResourceNotFoundException":
+        if error.code != "ResourceNotFoundException":
             raise
         return None
     return table
@@ -40,8 +40,8 @@ def writes_of(batch: Batch, keys: Keys) -> Iterator[tuple[int, Write]]:
     for number, row in batch.rows(keys):
         try:
             yield number, decode(row)
-        except FAULTS as fault:
-            raise located(f"{batch.unit} {number}", fault) from None
+        except LOAD_ERRORS as error:
+            raise located(f"{batch.unit} {number}", error) from None
 
 
 def create(call: Call, definition: Definition) -> None:

@@ -14,7 +14,7 @@ from minidyn.files.loading.definitions import (
     key_schema,
     tag_list,
 )
-from minidyn.files.loading.faults import LoadError, at
+from minidyn.files.loading.errors import LoadError, at
 from minidyn.files.loading.seed import Definition
 from minidyn.values import Json
 

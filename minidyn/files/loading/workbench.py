@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from minidyn.files.loading.conforming import inside, mapping, mappings, sequence, text
 from minidyn.files.loading.definitions import GLOBAL, LOCAL, ON_DEMAND, definition_of
-from minidyn.files.loading.faults import at
+from minidyn.files.loading.errors import at
 from minidyn.files.loading.items import listed_items
 from minidyn.files.loading.seed import Part
 from minidyn.values import Json

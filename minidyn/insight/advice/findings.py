@@ -1,13 +1,13 @@
 """What a rule is given, and what it gives back."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from minidyn.insight.evidence import Evidence
 from minidyn.insight.origin import Origin
 from minidyn.insight.text import Source
+from minidyn.insight.usage_stats import UsageStats
 from minidyn.storage.indexes import IndexKind
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Table
@@ -15,34 +15,25 @@ from minidyn.storage.tables import Table
 _ROWS_FOR_COMPARISON = 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Finding:
     """One piece of advice. The message gives the evidence and the fix."""
 
     rule: str
     table: str
+    subject: str = field(repr=False)
+    """Tells two findings of one rule apart, where their messages differ only in figures."""
     message: str
 
     def __str__(self) -> str:
         return f"{self.rule} ({self.table}): {self.message}"
 
 
-class Verdict(NamedTuple):
-    rule: str
-    table: str
-    subject: str
-    """Tells two findings of one rule apart, where their messages differ only in figures."""
-    message: str
-
-    def finding(self) -> Finding:
-        return Finding(self.rule, self.table, self.message)
-
-
-class Case(NamedTuple):
+class Inspection(NamedTuple):
     """One table, to be judged."""
 
     table: Table
-    evidence: Evidence
+    usage_stats: UsageStats
     written: Mapping[Source, Collection[bytes]] | None = None
     """If the table has been judged before, the positions written since."""
 

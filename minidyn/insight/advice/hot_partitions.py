@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator
 from itertools import islice, starmap
 
-from minidyn.insight.advice.findings import Case, Verdict
+from minidyn.insight.advice.findings import Finding, Inspection
 from minidyn.insight.advice.vocabulary import is_an_identifier, is_partition_of, is_state
-from minidyn.insight.evidence import ENOUGH_ITEMS, Usage
 from minidyn.insight.positions import partitions, starting_with
 from minidyn.insight.text import Source, count, show_item, show_source
 from minidyn.insight.traffic import partition_key
+from minidyn.insight.usage_stats import ENOUGH_ITEMS, Usage
 from minidyn.storage.indexes import Index, IndexKind
 from minidyn.storage.keys import HASH_SIZE
 from minidyn.storage.rows import Rows
@@ -35,18 +35,22 @@ _PARTITIONS_SAMPLED = 200
 _SHARD = re.compile(r"(.+#.+)[#_.]\d{1,2}")
 
 
-def hot_partitions(case: Case) -> Iterator[Verdict]:
-    for source in case.sources():
+def hot_partitions(inspection: Inspection) -> Iterator[Finding]:
+    for source in inspection.sources():
         if isinstance(source, Index) and source.kind is IndexKind.LOCAL:
             continue
-        usage = case.evidence.of(source)
-        seen = _few_values(case.table, source) or _throttled(source, usage) or _busy(source, usage)
+        usage = inspection.usage_stats.of(source)
+        seen = (
+            _few_values(inspection.table, source)
+            or _throttled(source, usage)
+            or _busy(source, usage)
+        )
         if seen:
             message = (
                 f"In {show_source(source)}, {seen}. One partition key gets at most 3,000 read and "
                 "1,000 write units a second. Choose a key with many values, or add a shard suffix."
             )
-            yield Verdict("hot-partition", case.table.name, source.name, message)
+            yield Finding("hot-partition", inspection.table.name, source.name, message)
 
 
 def _few_values(table: Table, source: Source) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from minidyn.insight.advice.findings import Case, Verdict, made_at
+from minidyn.insight.advice.findings import Finding, Inspection, made_at
 from minidyn.insight.advice.type_drift import is_type_attribute
 from minidyn.insight.text import count, show_source
 from minidyn.storage.indexes import IndexKind
@@ -13,9 +13,9 @@ ENOUGH_INDEX_WRITES = 20
 _PAGE_MEMBERS = ("LastEvaluatedKey", "ExclusiveStartKey")
 
 
-def filters(case: Case) -> Iterator[Verdict]:
-    for source in case.sources():
-        for kind, readings in case.evidence.of(source).filters.items():
+def filters(inspection: Inspection) -> Iterator[Finding]:
+    for source in inspection.sources():
+        for kind, readings in inspection.usage_stats.of(source).filters.items():
             worst = readings.worst
             if not worst.waste:
                 continue
@@ -29,19 +29,19 @@ def filters(case: Case) -> Iterator[Verdict]:
             is_lookup = kind.is_scan and kind.equal
             if is_lookup:
                 fix = f"Query a key or an index on {' or '.join(kind.equal)} instead."
-                yield Verdict("scan", case.table.name, subject, f"{seen} {fix}")
+                yield Finding("scan", inspection.table.name, subject, f"{seen} {fix}")
             # A lookup has had its fix. Picking out one type of item has a second, cheaper one.
             if not is_lookup or any(map(is_type_attribute, kind.equal)):
                 fix = (
                     "Every item read is paid for. Narrow the key condition, or read a sparse "
                     "index whose key only the wanted items have."
                 )
-                yield Verdict("wasteful-filter", case.table.name, subject, f"{seen} {fix}")
+                yield Finding("wasteful-filter", inspection.table.name, subject, f"{seen} {fix}")
 
 
-def unread_pages(case: Case) -> Iterator[Verdict]:
-    for source in case.sources():
-        cuts = case.evidence.of(source).cut_pages.values()
+def unread_pages(inspection: Inspection) -> Iterator[Finding]:
+    for source in inspection.sources():
+        cuts = inspection.usage_stats.of(source).cut_pages.values()
         for cut in {(cut.operation, cut.origin): cut for cut in cuts}.values():
             subject = f"{cut.operation} of {show_source(source)}{made_at(cut.origin)}"
             is_partiql = cut.operation == "ExecuteStatement"
@@ -50,20 +50,20 @@ def unread_pages(case: Case) -> Iterator[Verdict]:
                 f"The {subject} stopped at 1 MB, after {count(cut.scanned, 'item')}, and its "
                 f"{given} was never followed. Call again with it as {taken}, until none comes back."
             )
-            yield Verdict("unread-page", case.table.name, subject, message)
+            yield Finding("unread-page", inspection.table.name, subject, message)
 
 
-def unused_indexes(case: Case) -> Iterator[Verdict]:
-    for index in case.table.indexes.values():
+def unused_indexes(inspection: Inspection) -> Iterator[Finding]:
+    for index in inspection.table.indexes.values():
         if index.kind is IndexKind.GLOBAL:
-            reads, writes, *_ = case.evidence.of(index).total
-            yield from unused_index(case.table.name, index.name, reads, writes)
+            reads, writes, *_ = inspection.usage_stats.of(index).total
+            yield from unused_index(inspection.table.name, index.name, reads, writes)
 
 
-def unused_index(table: str, index: str, reads: int, writes: int) -> Iterator[Verdict]:
+def unused_index(table: str, index: str, reads: int, writes: int) -> Iterator[Finding]:
     if not reads and writes >= ENOUGH_INDEX_WRITES:
         message = (
             f"Index {index} was written {count(writes, 'time')} and never read. Its writes and "
             "its storage are billed: delete it, or test the query that needs it."
         )
-        yield Verdict("unused-index", table, index, message)
+        yield Finding("unused-index", table, index, message)

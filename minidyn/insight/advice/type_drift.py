@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import combinations, islice
 
-from minidyn.insight.advice.findings import Case, Verdict
+from minidyn.insight.advice.findings import Finding, Inspection
 from minidyn.insight.text import count, key_shape, show_item, show_value
 from minidyn.values import Item
 
@@ -66,27 +66,27 @@ class _Census:
             self.looks_of[value].add(shape if is_labelled else (*shape, *sorted(item)))
 
 
-def type_drift(case: Case) -> Iterator[Verdict]:
-    censuses, shapes = _survey(case)
+def type_drift(inspection: Inspection) -> Iterator[Finding]:
+    censuses, shapes = _survey(inspection)
     for letters, census in censuses.items():
         if census.names_are_distinct or len(census.values) > _MOST_TYPES:
             continue
         name = census.names.most_common(1)[0][0]
-        if faults := [*_misspellings(name, census), *_gaps(case, name, census, shapes)]:
+        if problems := [*_misspellings(name, census), *_gaps(inspection, name, census, shapes)]:
             message = (
-                f"The type attribute {'; '.join(faults)}. A test for equality silently skips such "
-                "items. Write the type from one constant, and rewrite the items that differ."
+                f"The type attribute {'; '.join(problems)}. A test for equality silently skips "
+                "such items. Write the type from one constant, and rewrite the items that differ."
             )
-            yield Verdict("type-drift", case.table.name, letters, message)
+            yield Finding("type-drift", inspection.table.name, letters, message)
 
 
-def _survey(case: Case) -> tuple[dict[str, _Census], Counter[Shape]]:
+def _survey(inspection: Inspection) -> tuple[dict[str, _Census], Counter[Shape]]:
     censuses: defaultdict[str, _Census] = defaultdict(_Census)
     shapes: Counter[Shape] = Counter()
     is_type = lru_cache(maxsize=1024)(is_type_attribute)
-    for record in case.records():
+    for record in inspection.records():
         item = record.item()
-        shape = _shape(case, item)
+        shape = _shape(inspection, item)
         if shape not in shapes and len(shapes) >= _MOST_SHAPES:
             shape = ()
         shapes[shape] += 1
@@ -94,13 +94,13 @@ def _survey(case: Case) -> tuple[dict[str, _Census], Counter[Shape]]:
         for name in filter(is_type, item):
             # A leading underscore marks a library's own attribute, which may sit beside the user's.
             families["_" * name.startswith("_") + _letters(name)].append(name)
-        for family, names in families.items():
-            censuses[family].add(item, names, shape)
+        for code, names in families.items():
+            censuses[code].add(item, names, shape)
     return censuses, shapes
 
 
-def _shape(case: Case, item: Item) -> Shape:
-    return tuple(key_shape(item[name]) for name in case.table.key.names)
+def _shape(inspection: Inspection, item: Item) -> Shape:
+    return tuple(key_shape(item[name]) for name in inspection.table.key.names)
 
 
 def _misspellings(name: str, census: _Census) -> Iterator[str]:
@@ -129,7 +129,9 @@ def _are_one_type(census: _Census, short: str, long: str) -> bool:
     return is_same_word and look_alike and (is_abbreviation or rest.lower() == "s")
 
 
-def _gaps(case: Case, name: str, census: _Census, shapes: Counter[Shape]) -> Iterator[str]:
+def _gaps(
+    inspection: Inspection, name: str, census: _Census, shapes: Counter[Shape]
+) -> Iterator[str]:
     typed = census.typed
     is_sure = _is_sure(name) or census.echoes * 2 > typed.total()
     is_usual = is_sure and typed.total() * 2 >= shapes.total()
@@ -140,8 +142,10 @@ def _gaps(case: Case, name: str, census: _Census, shapes: Counter[Shape]) -> Ite
         and (is_usual or (typed[shape] > 0 if is_sure else typed[shape] >= 0.75 * number))
     }
     if lacking:
-        items = (record.item() for record in case.records())
+        items = (record.item() for record in inspection.records())
         untyped = (item for item in items if census.names.keys().isdisjoint(item))
-        example = next((item for item in untyped if _shape(case, item) in lacking), None)
-        such_as = f", such as ({show_item(case.table.key.key_of(example))})" if example else ""
+        example = next((item for item in untyped if _shape(inspection, item) in lacking), None)
+        such_as = (
+            f", such as ({show_item(inspection.table.key.key_of(example))})" if example else ""
+        )
         yield f"{name} is missing from {count(sum(lacking.values()), 'item')}{such_as}"

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-from minidyn.insight.advice.findings import Case, Verdict
+from minidyn.insight.advice.findings import Finding, Inspection
 from minidyn.insight.advice.vocabulary import is_partition_of, names_an_entity
 from minidyn.insight.positions import key_parts, starting_with
 from minidyn.insight.text import Source, show_source, show_value
@@ -29,24 +29,24 @@ _LONGEST_QUANTITY = 8
 _SIBLINGS_CHECKED = 200
 
 
-def unpadded_numbers(case: Case) -> Iterator[Verdict]:
-    for source in case.sources():
+def unpadded_numbers(inspection: Inspection) -> Iterator[Finding]:
+    for source in inspection.sources():
         if not any(attribute.type == "S" for attribute in source.key.sort):
             continue
-        for name, earlier, later in islice(_inversions(case, source), 1):
+        for name, earlier, later in islice(_inversions(inspection, source), 1):
             shown = [show_value({"S": key.decode(errors="replace")}) for key in (earlier, later)]
             message = (
                 f"In {show_source(source)}, sort key {name} puts {shown[0]} before {shown[1]}, "
                 "because text sorts digit by digit. Pad the number with zeros to a fixed width, "
                 "or give the key the type N."
             )
-            yield Verdict("unpadded-number", case.table.name, source.name, message)
+            yield Finding("unpadded-number", inspection.table.name, source.name, message)
 
 
-def _inversions(case: Case, source: Source) -> Iterator[tuple[str, bytes, bytes]]:
+def _inversions(inspection: Inspection, source: Source) -> Iterator[tuple[str, bytes, bytes]]:
     attributes = source.key.attributes
     cleared = b""
-    for first, second in pairwise(case.positions(source)):
+    for first, second in pairwise(inspection.positions(source)):
         if first[:HASH_SIZE] != second[:HASH_SIZE]:
             continue
         ours, theirs = key_parts(first, len(attributes)), key_parts(second, len(attributes))
@@ -59,7 +59,7 @@ def _inversions(case: Case, source: Source) -> Iterator[tuple[str, bytes, bytes]
         if not (
             prefix == cleared
             or _order_is_immaterial(attributes[at].name, stem)
-            or is_partition_of(case.table, ours[at])
+            or is_partition_of(inspection.table, ours[at])
             or _numbers_are_identifiers(source, prefix)
         ):
             yield attributes[at].name, ours[at], theirs[at]

@@ -2,7 +2,7 @@
 
 from minidyn.engine.context import Context
 from minidyn.engine.lifecycle import amended, with_index_amended
-from minidyn.errors import invalid, not_found
+from minidyn.errors import not_found, validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.next_tokens import paged
 from minidyn.operations.control.schemas import GLOBAL
@@ -94,7 +94,7 @@ def _owner(table: Table, request: Json) -> Json:
 def _check_can_enable(table: Table, owner: Json) -> None:
     for holder, status in ((table.definition, "TableStatus"), (owner, "IndexStatus")):
         if holder.get(status) == "CREATING":
-            raise invalid(
+            raise validation_error(
                 "Table or Index is not in a valid state to update Key Access Insights: "
                 f"{status} must be ACTIVE to enable ContributorInsights."
             )

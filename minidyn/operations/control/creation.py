@@ -6,13 +6,12 @@ from uuid import uuid4
 from minidyn.engine.context import Context
 from minidyn.engine.lifecycle import Step, amended, indexes_of
 from minidyn.engine.writes import commit
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import INVALID, DynamoError, validation_error
 from minidyn.operations.control import schemas, throughput
 from minidyn.operations.control.description import describe
 from minidyn.operations.control.encryption import sse_description
 from minidyn.operations.control.members import CREATE_TABLE_MEMBERS, table_operation
 from minidyn.operations.control.policies import revised_policy
-from minidyn.operations.control.refusals import bad_value
 from minidyn.operations.control.resources import own_resource
 from minidyn.operations.control.schemas import GLOBAL, LOCAL, VECTOR
 from minidyn.operations.control.states import schedule, timestamp
@@ -100,9 +99,9 @@ def add_table(context: Context, definition: Json, records: Iterable[Record] = ()
     """Add a table that is still CREATING. Its first items are in no stream."""
     if context.find_table(name := definition["TableName"]):
         raise DynamoError("ResourceInUseException", f"Table already exists: {name}")
-    table = context.store.add_table(context.space, definition)
+    table = context.store.add_table(context.namespace, definition)
     for record in records:
-        # Not `aim`: an item may be older than an index, and hold a key that is unfit for it.
+        # Unchecked: an item may be older than an index, and hold a key that is unfit for it.
         item = record.item()
         parts = table.parts_of(item)
         commit(
@@ -126,24 +125,28 @@ def activate(context: Context, table: Table) -> None:
 
 def check_new_index_throughput(index: Json, mode: str) -> None:
     if mode == throughput.PROVISIONED and "ProvisionedThroughput" not in index:
-        raise bad_value(f"ProvisionedThroughput is not specified for index: {index['IndexName']}")
+        raise validation_error(
+            INVALID + f"ProvisionedThroughput is not specified for index: {index['IndexName']}"
+        )
     throughput.check_index_throughput(index, mode)
 
 
 def check_vectors_allowed(mode: str) -> None:
     if mode != throughput.ON_DEMAND:
-        raise bad_value("Vector indexes are only supported for PAY_PER_REQUEST tables")
+        raise validation_error(
+            INVALID + "Vector indexes are only supported for PAY_PER_REQUEST tables"
+        )
 
 
 def _check_request(request: Json, mode: str) -> None:
     if "GlobalTableSourceArn" in request:
-        raise invalid(
+        raise validation_error(
             "minidyn has one account, so it cannot make a replica from GlobalTableSourceArn; "
             "use UpdateTable with ReplicaUpdates"
         )
     if mode == throughput.PROVISIONED and "ProvisionedThroughput" not in request:
-        raise bad_value(
-            "ReadCapacityUnits and WriteCapacityUnits must both be specified "
+        raise validation_error(
+            INVALID + "ReadCapacityUnits and WriteCapacityUnits must both be specified "
             "when BillingMode is PROVISIONED"
         )
     throughput.check_table_throughput(request, mode)
@@ -154,8 +157,11 @@ def _check_request(request: Json, mode: str) -> None:
         check_vectors_allowed(mode)
     stream = request.get("StreamSpecification", {})
     if stream.get("StreamEnabled") and "StreamViewType" not in stream:
-        raise bad_value("Table is being created with a stream enabled, UpdateViewType is required")
+        raise validation_error(
+            INVALID + "Table is being created with a stream enabled, UpdateViewType is required"
+        )
     if not stream.get("StreamEnabled") and "StreamViewType" in stream:
-        raise bad_value(
-            "Table is being created with a stream disabled, UpdateViewType should not be specified"
+        raise validation_error(
+            INVALID + "Table is being created with a stream disabled, "
+            "UpdateViewType should not be specified"
         )

@@ -3,7 +3,7 @@
 from uuid import NAMESPACE_URL, uuid5
 
 from minidyn.engine.context import Context
-from minidyn.operations.control.refusals import bad_value
+from minidyn.errors import INVALID, validation_error
 from minidyn.values import Json
 
 _MANAGED_KEY = "alias/aws/dynamodb"
@@ -14,12 +14,12 @@ def sse_description(context: Context, specification: Json) -> Json | None:
     if not specification.get("Enabled", "SSEType" in specification):
         for name in ("SSEType", "KMSMasterKeyId"):
             if name in specification:
-                raise bad_value(f"{name} can not be specified if Enabled is false")
+                raise validation_error(f"{INVALID}{name} can not be specified if Enabled is false")
         return None
     if specification.get("SSEType") == "AES256":
-        raise bad_value("SSEType AES256 is not supported")
+        raise validation_error(INVALID + "SSEType AES256 is not supported")
     if "KMSMasterKeyId" in specification and "SSEType" not in specification:
-        raise bad_value("SSEType KMS is required if KMSMasterKeyId is specified")
+        raise validation_error(INVALID + "SSEType KMS is required if KMSMasterKeyId is specified")
     return key_description(context, specification.get("KMSMasterKeyId"))
 
 

@@ -3,7 +3,7 @@
 import re
 
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.description import members_of
 from minidyn.operations.control.states import amend, existing_table, is_live
@@ -62,7 +62,7 @@ def disable_kinesis_streaming_destination(context: Context, request: Json) -> Js
 @operation("UpdateKinesisStreamingDestination", **_members(_UPDATE))
 def update_kinesis_streaming_destination(context: Context, request: Json) -> Json:
     if not (configuration := request.get(_UPDATE)):
-        raise invalid(
+        raise validation_error(
             "Streaming destination cannot be updated with given parameters: "
             f"{_UPDATE} cannot be null or contain only null values"
         )
@@ -77,7 +77,7 @@ def update_kinesis_streaming_destination(context: Context, request: Json) -> Jso
             "Kinesis streaming is not in ACTIVE state. Updates are only allowed in ACTIVE state."
         )
     if (precision := configuration[_PRECISION]) == destination.get(_PRECISION, "MILLISECOND"):
-        raise invalid(
+        raise validation_error(
             f"Invalid Request: Precision is already set to the desired value of {precision} "
             f"for tableId: {table.id}, kdsArn: {arn}"
         )
@@ -125,4 +125,6 @@ def _save(context: Context, table: Table, request: Json, destination: Json) -> J
 
 
 def _wrong_state(text: str) -> DynamoError:
-    return invalid(f"Table is not in a valid state to enable Kinesis Streaming Destination: {text}")
+    return validation_error(
+        f"Table is not in a valid state to enable Kinesis Streaming Destination: {text}"
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.operations.members import NAME, NAME_PATTERN
 from minidyn.operations.operation import Handler, Operation
 from minidyn.operations.shapes import (
@@ -36,7 +36,7 @@ class _TableRequest(Structure):
     def read(self, raw: Any, violations: list[Violation]) -> Json:
         request = super().read(raw, violations)
         if "TableName" not in request:
-            raise invalid(
+            raise validation_error(
                 "The parameter 'TableName' is required but was not present in the request"
             )
         return request

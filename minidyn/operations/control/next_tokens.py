@@ -6,7 +6,7 @@ lengths that AWS's model asks for, and starts with a checksum that ties it to on
 
 from xxhash import xxh64_digest
 
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.values import Json
 
 _WORD = 8
@@ -38,5 +38,5 @@ def _place(member: str, token: str) -> str:
     except ValueError:
         place = ""
     if token != _token(member, place):
-        raise invalid(f"Invalid Request: Provided nextToken is invalid: {token}")
+        raise validation_error(f"Invalid Request: Provided nextToken is invalid: {token}")
     return place

@@ -5,9 +5,8 @@ from typing import Any
 import orjson
 
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError
+from minidyn.errors import INVALID, DynamoError, validation_error
 from minidyn.operations.control import members
-from minidyn.operations.control.refusals import bad_value
 from minidyn.operations.control.resources import resource_named
 from minidyn.operations.operation import operation
 from minidyn.operations.shapes import Flag, Text
@@ -72,7 +71,7 @@ def _no_policy(request: Json) -> DynamoError:
 
 def _minified(text: str) -> str:
     if len(text.encode()) > _POLICY_SIZE:
-        raise bad_value(f"Maximum policy size of {_POLICY_SIZE} bytes exceeded")
+        raise validation_error(f"{INVALID}Maximum policy size of {_POLICY_SIZE} bytes exceeded")
     try:
         document = orjson.loads(text)
         statements = document.get("Statement") if isinstance(document, dict) else None
@@ -98,5 +97,5 @@ def _tidy(statement: Any) -> None:
         raise _bad_document("Syntax errors in policy.")
 
 
-def _bad_document(fault: str) -> DynamoError:
-    return bad_value(f"Invalid policy document: {fault}")
+def _bad_document(problem: str) -> DynamoError:
+    return validation_error(f"{INVALID}Invalid policy document: {problem}")

@@ -2,11 +2,7 @@
 
 from collections.abc import Iterable
 
-from minidyn.errors import INVALID, DynamoError, invalid
-
-
-def bad_value(text: str) -> DynamoError:
-    return invalid(INVALID + text)
+from minidyn.errors import DynamoError
 
 
 def in_use(text: str) -> DynamoError:

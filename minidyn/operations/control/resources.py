@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from minidyn.engine.context import Context
 from minidyn.engine.lifecycle import amended
-from minidyn.errors import DynamoError, invalid, not_found
-from minidyn.operations.control.refusals import bad_value
+from minidyn.errors import INVALID, DynamoError, not_found, validation_error
 from minidyn.operations.control.states import amend, check_changeable
 from minidyn.operations.control.stream_store import find_stream, save_stream
 from minidyn.values import Json
@@ -25,8 +24,8 @@ class Resource(NamedTuple):
 def resource_named(context: Context, arn: str, *, to_change: bool = False) -> Resource:
     match = _TABLE_OR_STREAM.fullmatch(own_resource(context, arn))
     if match is None:
-        raise bad_value(
-            "Invalid resource arn provided, only table or stream is accepted. "
+        raise validation_error(
+            INVALID + "Invalid resource arn provided, only table or stream is accepted. "
             f"Provided resource arn: {arn}"
         )
     if stream := find_stream(context, arn):
@@ -42,14 +41,14 @@ def resource_named(context: Context, arn: str, *, to_change: bool = False) -> Re
 def own_resource(context: Context, arn: str) -> str:
     """The last part of an ARN, which must be of the caller's account and region."""
     if not arn.startswith("arn:"):
-        raise bad_value(f"ARNs must start with 'arn:': {arn}")
+        raise validation_error(f"{INVALID}ARNs must start with 'arn:': {arn}")
     match = _ARN.fullmatch(arn)
     if match is None:
-        raise invalid(f"Invalid TableArn: Invalid ResourceArn provided as input {arn}")
+        raise validation_error(f"Invalid TableArn: Invalid ResourceArn provided as input {arn}")
     region, account, resource = match.groups()
     options = context.database.options
     if account != options.account_id:
         raise DynamoError("AccessDeniedException", "Access is denied")
     if options.isolate == "region" and region != context.caller.region:
-        raise invalid(f"Invalid TableArn: Invalid ResourceArn provided as input {arn}")
+        raise validation_error(f"Invalid TableArn: Invalid ResourceArn provided as input {arn}")
     return resource

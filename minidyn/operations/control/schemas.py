@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from minidyn.engine.lifecycle import indexes_of, keyed_attributes
-from minidyn.errors import invalid
-from minidyn.operations.control.refusals import bad_value, first_repeat, listed
+from minidyn.errors import INVALID, validation_error
+from minidyn.operations.control.refusals import first_repeat, listed
 from minidyn.storage.indexes import IndexKind
 from minidyn.values import Json
 
@@ -51,18 +51,18 @@ def check_schema(request: Json) -> None:
     """Everything about a CreateTable request's keys and indexes."""
     defined = attribute_types(request)
     if len(request["KeySchema"]) > len(request["AttributeDefinitions"]):
-        raise invalid("Invalid KeySchema: Some index key attribute have no definition")
+        raise validation_error("Invalid KeySchema: Some index key attribute have no definition")
     check_key(request, defined)
     check_no_attribute_repeats(request)
     for index in request.get(GLOBAL, ()):
         _check_no_key_repeats(index)
     for kind in (LOCAL, GLOBAL, VECTOR):
         if request.get(kind) == []:
-            raise bad_value(f"List of {kind} is empty")
+            raise validation_error(f"{INVALID}List of {kind} is empty")
     _check_all_attributes_used(request, defined)
     if LOCAL in request and len(request["KeySchema"]) < 2:
-        raise bad_value(
-            "Table KeySchema does not have a range key, "
+        raise validation_error(
+            INVALID + "Table KeySchema does not have a range key, "
             "which is required when specifying a LocalSecondaryIndex"
         )
     for index in request.get(LOCAL, ()):
@@ -72,20 +72,20 @@ def check_schema(request: Json) -> None:
     for index in request.get(VECTOR, ()):
         check_vector_index(index, defined)
     if name := first_repeat(index["IndexName"] for index in indexes_of(request)):
-        raise bad_value(f"Duplicate index name: {name}")
+        raise validation_error(f"{INVALID}Duplicate index name: {name}")
     check_indexes_together(request)
 
 
 def check_no_attribute_repeats(request: Json) -> None:
     if name := first_repeat(a["AttributeName"] for a in request.get("AttributeDefinitions", ())):
-        raise invalid(f"Attribute Name is duplicated: {name}")
+        raise validation_error(f"Attribute Name is duplicated: {name}")
 
 
 def _check_all_attributes_used(request: Json, defined: Collection[str]) -> None:
     if not any(indexes_of(request)):
         if len(request["AttributeDefinitions"]) != len(request["KeySchema"]):
-            raise bad_value(
-                "Number of attributes in KeySchema does not exactly match "
+            raise validation_error(
+                INVALID + "Number of attributes in KeySchema does not exactly match "
                 "number of attributes defined in AttributeDefinitions"
             )
         return
@@ -93,8 +93,9 @@ def _check_all_attributes_used(request: Json, defined: Collection[str]) -> None:
     used = keyed_attributes(request)
     # A key that lacks its definition is the likelier mistake, and is reported with its index.
     if set(used) < set(defined):
-        raise bad_value(
-            f"Some AttributeDefinitions are not used. AttributeDefinitions: {listed(defined)}, "
+        raise validation_error(
+            INVALID
+            + f"Some AttributeDefinitions are not used. AttributeDefinitions: {listed(defined)}, "
             f"keys used: {listed(used)}"
         )
 
@@ -103,17 +104,19 @@ def check_key(owner: Json, defined: Collection[str]) -> None:
     """A key of one or two attributes."""
     names = _defined_key_names(owner, defined)
     if first_repeat(names):
-        raise invalid(_SAME_HASH_AND_RANGE)
+        raise validation_error(_SAME_HASH_AND_RANGE)
     _check_starts_with_hash(owner)
     if len(names) == 2 and owner["KeySchema"][1]["KeyType"] != "RANGE":
-        raise invalid("Invalid KeySchema: The second KeySchemaElement is not a RANGE key type")
+        raise validation_error(
+            "Invalid KeySchema: The second KeySchemaElement is not a RANGE key type"
+        )
 
 
 def _defined_key_names(owner: Json, defined: Collection[str]) -> list[str]:
     names = key_names(owner)
     if any(name not in defined for name in names):
-        raise bad_value(
-            "Some index key attributes are not defined in AttributeDefinitions. "
+        raise validation_error(
+            INVALID + "Some index key attributes are not defined in AttributeDefinitions. "
             f"Keys: {listed(names)}, AttributeDefinitions: {listed(defined)}"
         )
     return names
@@ -123,22 +126,26 @@ def _check_no_key_repeats(index: Json) -> None:
     if first_repeat(key_names(index)):
         is_pair = [element["KeyType"] for element in index["KeySchema"]] == ["HASH", "RANGE"]
         several = "The KeySchema contains multiple key attributes with the same name"
-        raise invalid(_SAME_HASH_AND_RANGE if is_pair else several)
+        raise validation_error(_SAME_HASH_AND_RANGE if is_pair else several)
 
 
 def _check_starts_with_hash(owner: Json) -> None:
     if owner["KeySchema"][0]["KeyType"] != "HASH":
-        raise invalid("Invalid KeySchema: The first KeySchemaElement is not a HASH key type")
+        raise validation_error(
+            "Invalid KeySchema: The first KeySchemaElement is not a HASH key type"
+        )
 
 
 def _check_local_index(index: Json, table: Json, defined: Collection[str]) -> None:
     check_key(index, defined)
     name, ours, theirs = index["IndexName"], key_names(index), key_names(table)
     if len(ours) < 2:
-        raise bad_value(f"Index KeySchema does not have a range key for index: {name}")
+        raise validation_error(
+            f"{INVALID}Index KeySchema does not have a range key for index: {name}"
+        )
     if ours[0] != theirs[0]:
-        raise bad_value(
-            "Index KeySchema does not have the same leading hash key as table KeySchema "
+        raise validation_error(
+            INVALID + "Index KeySchema does not have the same leading hash key as table KeySchema "
             f"for index: {name}. index hash key: {ours[0]}, table hash key: {theirs[0]}"
         )
     _check_projection(index["Projection"])
@@ -150,29 +157,34 @@ def check_global_index(index: Json, defined: Collection[str]) -> None:
     _check_no_key_repeats(index)
     _check_starts_with_hash(index)
     if roles != sorted(roles):
-        raise bad_value(
-            "All HASH key attributes must precede RANGE key attributes in the KeySchema"
+        raise validation_error(
+            INVALID + "All HASH key attributes must precede RANGE key attributes in the KeySchema"
         )
     for role in ("HASH", "RANGE"):
         if roles.count(role) > _KEY_ATTRIBUTES:
-            raise bad_value(
-                f"The KeySchema exceeds the maximum allowed number of {role} key attributes"
+            raise validation_error(
+                INVALID
+                + f"The KeySchema exceeds the maximum allowed number of {role} key attributes"
             )
     _check_projection(index["Projection"])
 
 
 def check_vector_index(index: Json, defined: Collection[str]) -> None:
     if index["Dimensions"] > _DIMENSIONS:
-        raise bad_value(f"Number of dimensions must be between 1 and {_DIMENSIONS} inclusive.")
+        raise validation_error(
+            INVALID + f"Number of dimensions must be between 1 and {_DIMENSIONS} inclusive."
+        )
     names = [element["AttributeName"] for element in index.get("SearchSchema", ())]
     if any(name not in defined for name in names):
-        raise bad_value("One element in SearchSchema is not defined in attribute definitions")
+        raise validation_error(
+            INVALID + "One element in SearchSchema is not defined in attribute definitions"
+        )
     if first_repeat(names):
-        raise bad_value("SearchSchema contains a duplicate AttributeName")
+        raise validation_error(INVALID + "SearchSchema contains a duplicate AttributeName")
     for role, most in (("HASH", 1), ("INLINE_FILTER", _INLINE_FILTERS)):
         if (count := _search_elements(index, role)) > most:
-            raise bad_value(
-                f"Value '{count}' at 'SearchSchema' failed to satisfy constraint: "
+            raise validation_error(
+                INVALID + f"Value '{count}' at 'SearchSchema' failed to satisfy constraint: "
                 f"Member must have {role} count less than or equal to {most}"
             )
     _check_projection(index["Projection"])
@@ -185,24 +197,28 @@ def _search_elements(index: Json, role: str) -> int:
 def _check_projection(projection: Json) -> None:
     kind, included = projection.get("ProjectionType"), projection.get("NonKeyAttributes")
     if kind is None:
-        raise bad_value("Unknown ProjectionType: null")
+        raise validation_error(INVALID + "Unknown ProjectionType: null")
     if kind == "INCLUDE" and not included:
-        raise bad_value("ProjectionType is INCLUDE, but NonKeyAttributes is not specified")
+        raise validation_error(
+            INVALID + "ProjectionType is INCLUDE, but NonKeyAttributes is not specified"
+        )
     if kind != "INCLUDE" and included:
-        raise bad_value(f"ProjectionType is {kind}, but NonKeyAttributes is specified")
+        raise validation_error(
+            f"{INVALID}ProjectionType is {kind}, but NonKeyAttributes is specified"
+        )
     if name := first_repeat(included or ()):
-        raise bad_value(f"Duplicate element in NonKeyAttributes: {name}")
+        raise validation_error(f"{INVALID}Duplicate element in NonKeyAttributes: {name}")
 
 
 def check_indexes_together(definition: Json) -> None:
     """The rules that span a table's indexes, whether they came with it or later."""
     for kind, most in INDEX_LIMITS.items():
         if len(definition.get(kind, ())) > most:
-            raise bad_value(_TOO_MANY[kind])
+            raise validation_error(INVALID + _TOO_MANY[kind])
     projected = sum(map(_projected_attributes, indexes_of(definition)))
     if projected > _PROJECTED_ATTRIBUTES:
-        raise bad_value(
-            "Number of projected attributes in all indexes exceeds limit of "
+        raise validation_error(
+            INVALID + "Number of projected attributes in all indexes exceeds limit of "
             f"{_PROJECTED_ATTRIBUTES}, number of projected attributes:{projected}"
         )
     _check_vectors_undefined(definition)
@@ -210,8 +226,8 @@ def check_indexes_together(definition: Json) -> None:
     for index in definition.get(VECTOR, ()):
         name = index["VectorAttribute"]["AttributeName"]
         if dimensions.setdefault(name, index["Dimensions"]) != index["Dimensions"]:
-            raise bad_value(
-                f"Conflicting attribute definition for '{name}'. "
+            raise validation_error(
+                INVALID + f"Conflicting attribute definition for '{name}'. "
                 "All VectorIndexes on the same vector attribute must use the same dimensions."
             )
 
@@ -225,7 +241,7 @@ def _check_vectors_undefined(definition: Json) -> None:
     defined = attribute_types(definition)
     for index in definition.get(VECTOR, ()):
         if (name := index["VectorAttribute"]["AttributeName"]) in defined:
-            raise bad_value(
-                f"Conflicting attribute definition for '{name}'. An attribute cannot be "
+            raise validation_error(
+                INVALID + f"Conflicting attribute definition for '{name}'. An attribute cannot be "
                 "defined in AttributeDefinitions when used as a VectorAttribute."
             )

@@ -5,7 +5,7 @@ stream ARN | 1 | the place in the log, and the time of issue, as 16 hex digits e
 
 import re
 
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 
 _LIFETIME_MILLISECONDS = 15 * 60 * 1000
 _ITERATOR = re.compile(r"([^|]+)\|1\|([0-9a-f]{16})([0-9a-f]{16})")
@@ -19,7 +19,7 @@ def read_iterator(text: str, now: float) -> tuple[str, int]:
     """The stream's ARN and the place to read from."""
     match = _ITERATOR.fullmatch(text)
     if match is None:
-        raise invalid("Invalid ShardIterator")
+        raise validation_error("Invalid ShardIterator")
     arn, place, issued = match.groups()
     if int(now * 1000) - int(issued, 16) > _LIFETIME_MILLISECONDS:
         raise DynamoError(

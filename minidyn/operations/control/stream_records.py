@@ -11,7 +11,7 @@ from xxhash import xxh3_128_hexdigest
 
 from minidyn.operations.control.schemas import key_names
 from minidyn.operations.control.stream_store import RETENTION_SECONDS
-from minidyn.storage.logs import Log, LogEntry
+from minidyn.storage.logs import ChangeLog, LogEntry
 from minidyn.values import Json
 from minidyn.values.sizes import item_size
 
@@ -32,22 +32,22 @@ def sequence_number(stream: Json, place: int) -> int:
     return 10**27 + milliseconds * 10**12 + place + 1
 
 
-def _first_since(log: Log, time: float) -> int:
+def _first_since(log: ChangeLog, time: float) -> int:
     """The place of the first entry written at or after a time."""
     return log.first + bisect_left(range(log.first, log.end), time, key=lambda at: log[at].time)
 
 
-def trim_horizon(log: Log, now: float) -> int:
+def trim_horizon(log: ChangeLog, now: float) -> int:
     """Only a write trims a log, so an idle one may still hold entries that have lapsed."""
     return _first_since(log, now - RETENTION_SECONDS)
 
 
-def first_created_since(log: Log, time: float) -> int:
+def first_created_since(log: ChangeLog, time: float) -> int:
     """By `ApproximateCreationDateTime`, which is rounded down to the second."""
     return _first_since(log, ceil(time))
 
 
-def stream_record(stream: Json, log: Log, place: int) -> Json:
+def stream_record(stream: Json, log: ChangeLog, place: int) -> Json:
     entry = log[place]
     stored = {"NewImage": entry.new, "OldImage": entry.old}
     images = {n: image for n in _IMAGES[stream["StreamViewType"]] if (image := stored[n])}

@@ -16,7 +16,7 @@ from minidyn.values import Json
 
 RETENTION_SECONDS = 24 * 3600
 CLOSED_STREAMS = 500
-"""Ours, not AWS's: how many closed streams a space keeps, within one log's size in all."""
+"""Ours, not AWS's: how many closed streams a namespace keeps, within one log's size in all."""
 
 _KIND = "streams"
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -28,7 +28,7 @@ def open_stream(context: Context, table: Table, view_type: str) -> None:
         opened = _EPOCH + timedelta(milliseconds=milliseconds)
         label = opened.replace(tzinfo=None).isoformat(timespec="milliseconds")
         arn = f"{table.arn}/stream/{label}"
-        if arn not in context.space.logs:
+        if arn not in context.namespace.logs:
             break
     stream = {
         "StreamArn": arn,
@@ -42,7 +42,7 @@ def open_stream(context: Context, table: Table, view_type: str) -> None:
         "ShardId": f"shardId-{milliseconds:020}-{uuid4().hex[:8]}",
     }
     save_stream(context, stream)
-    context.store.add_log(context.space, arn)
+    context.store.add_log(context.namespace, arn)
     members = {
         "StreamSpecification": {"StreamEnabled": True, "StreamViewType": view_type},
         "LatestStreamLabel": label,
@@ -56,7 +56,7 @@ def close_stream(context: Context, table: Table) -> None:
     arn = table.definition["LatestStreamArn"]
     _forget_old_streams(context)
     closing = {"ClosedAt": context.now, "SettledAt": context.now + transition_period(context)}
-    save_stream(context, context.space.documents[_KIND][arn] | closing)
+    save_stream(context, context.namespace.metadata[_KIND][arn] | closing)
     logs = {name: kept for name, kept in table.definition["Logs"].items() if name != arn}
     amend(context, table, {"StreamSpecification": None, "Logs": logs})
 
@@ -69,17 +69,17 @@ def stream_status(stream: Json, now: float) -> str:
 
 
 def save_stream(context: Context, stream: Json) -> None:
-    context.store.put_document(context.space, _KIND, stream["StreamArn"], stream)
+    context.store.put_metadata(context.namespace, _KIND, stream["StreamArn"], stream)
 
 
 def find_stream(context: Context, arn: str) -> Json | None:
-    stream = context.space.documents[_KIND].get(arn)
+    stream = context.namespace.metadata[_KIND].get(arn)
     return None if stream is None or _has_lapsed(stream, context.now) else stream
 
 
 def all_streams(context: Context) -> list[Json]:
     """In the order of their ARNs: by table, then oldest first."""
-    found = (find_stream(context, arn) for arn in sorted(context.space.documents[_KIND]))
+    found = (find_stream(context, arn) for arn in sorted(context.namespace.metadata[_KIND]))
     return list(filter(None, found))
 
 
@@ -89,12 +89,14 @@ def _has_lapsed(stream: Json, now: float) -> bool:
 
 def _forget_old_streams(context: Context) -> None:
     """Make room for one more closed stream."""
-    closed = [stream for stream in context.space.documents[_KIND].values() if "ClosedAt" in stream]
+    closed = [
+        stream for stream in context.namespace.metadata[_KIND].values() if "ClosedAt" in stream
+    ]
     closed.sort(key=lambda stream: stream["ClosedAt"])
     size = 0
     for number, stream in enumerate(reversed(closed), 1):
-        log = context.space.logs[stream["StreamArn"]]
+        log = context.namespace.logs[stream["StreamArn"]]
         size += log.size
         if number >= CLOSED_STREAMS or size > limits.LOG_SIZE or _has_lapsed(stream, context.now):
             context.store.drop_log(log)
-            context.store.put_document(context.space, _KIND, stream["StreamArn"], None)
+            context.store.put_metadata(context.namespace, _KIND, stream["StreamArn"], None)

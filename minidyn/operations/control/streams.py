@@ -4,7 +4,7 @@ import re
 
 from minidyn import limits
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError, invalid, not_found
+from minidyn.errors import DynamoError, not_found, validation_error
 from minidyn.operations.control import members, stream_records
 from minidyn.operations.control.description import members_of
 from minidyn.operations.control.shard_iterators import iterator_text, read_iterator
@@ -12,8 +12,8 @@ from minidyn.operations.control.stream_store import all_streams, find_stream, st
 from minidyn.operations.members import NAME
 from minidyn.operations.operation import STREAMS, operation
 from minidyn.operations.shapes import Choice, Double, Integer, Structure, Text
-from minidyn.operations.wording import Wording
-from minidyn.storage.logs import Log
+from minidyn.operations.wording import ErrorStyle
+from minidyn.storage.logs import ChangeLog
 from minidyn.values import Json
 
 _PAGE_LENGTH = 100
@@ -25,7 +25,7 @@ _BY_SEQUENCE_NUMBER = ("AFTER_SEQUENCE_NUMBER", "AT_SEQUENCE_NUMBER")
 
 @operation(
     "ListStreams",
-    Wording.BARE,
+    ErrorStyle.BARE,
     STREAMS,
     TableName=NAME,
     Limit=Integer(1, _PAGE_LENGTH),
@@ -49,7 +49,7 @@ def list_streams(context: Context, request: Json) -> Json:
 
 @operation(
     "DescribeStream",
-    Wording.BARE,
+    ErrorStyle.BARE,
     STREAMS,
     StreamArn=members.ARN.required,
     Limit=Integer(1, _PAGE_LENGTH),
@@ -76,7 +76,7 @@ def describe_stream(context: Context, request: Json) -> Json:
 
 @operation(
     "GetShardIterator",
-    Wording.BARE,
+    ErrorStyle.BARE,
     STREAMS,
     StreamArn=members.ARN.required,
     ShardId=_SHARD_ID.required,
@@ -97,7 +97,7 @@ def get_shard_iterator(context: Context, request: Json) -> Json:
 
 @operation(
     "GetRecords",
-    Wording.BARE,
+    ErrorStyle.BARE,
     STREAMS,
     ShardIterator=Text(1, 2048).required,
     Limit=Integer(1, _PAGE_RECORDS),
@@ -107,7 +107,7 @@ def get_records(context: Context, request: Json) -> Json:
     stream, log = _existing_stream(context, arn)
     # Only restoring a snapshot leaves an iterator beyond the end.
     if start > log.end:
-        raise invalid("Invalid ShardIterator")
+        raise validation_error("Invalid ShardIterator")
     _check_untrimmed(log, start, context.now)
     records: list[Json] = []
     size = 0
@@ -125,18 +125,18 @@ def get_records(context: Context, request: Json) -> Json:
 
 def _check_arn(arn: str) -> None:
     if not _STREAM_ARN.fullmatch(arn):
-        raise invalid("Invalid StreamArn")
+        raise validation_error("Invalid StreamArn")
 
 
-def _existing_stream(context: Context, arn: str) -> tuple[Json, Log]:
+def _existing_stream(context: Context, arn: str) -> tuple[Json, ChangeLog]:
     _check_arn(arn)
     stream = find_stream(context, arn)
     if stream is None:
         raise not_found(f"Stream: {arn} not found")
-    return stream, context.space.logs[arn]
+    return stream, context.namespace.logs[arn]
 
 
-def _shard(stream: Json, log: Log) -> Json:
+def _shard(stream: Json, log: ChangeLog) -> Json:
     ends = {"StartingSequenceNumber": stream_records.BEFORE_FIRST}
     if "ClosedAt" in stream:
         ends["EndingSequenceNumber"] = log.end - 1
@@ -148,16 +148,18 @@ def _check_iterator_request(request: Json, now: float) -> None:
     kind = request["ShardIteratorType"]
     for name, kinds in (("SequenceNumber", _BY_SEQUENCE_NUMBER), ("Timestamp", ("AT_TIMESTAMP",))):
         if kind in kinds and name not in request:
-            raise invalid(f"Must specify a {name} when the ShardIteratorType is {kind}")
+            raise validation_error(f"Must specify a {name} when the ShardIteratorType is {kind}")
         if kind not in kinds and name in request:
-            raise invalid(f"Must not specify a {name} when the ShardIteratorType is {kind}")
+            raise validation_error(
+                f"Must not specify a {name} when the ShardIteratorType is {kind}"
+            )
     if not re.fullmatch("[0-9]+", request.get("SequenceNumber", "0")):
-        raise invalid("Invalid SequenceNumber")
+        raise validation_error("Invalid SequenceNumber")
     if request.get("Timestamp", now) > now:
-        raise invalid("The Timestamp cannot be in the future")
+        raise validation_error("The Timestamp cannot be in the future")
 
 
-def _starting_place(request: Json, stream: Json, log: Log, now: float) -> int:
+def _starting_place(request: Json, stream: Json, log: ChangeLog, now: float) -> int:
     kind = request["ShardIteratorType"]
     if kind == "LATEST":
         return log.end
@@ -166,13 +168,13 @@ def _starting_place(request: Json, stream: Json, log: Log, now: float) -> int:
         return max(since, stream_records.trim_horizon(log, now))
     named = int(request["SequenceNumber"]) - stream_records.sequence_number(stream, 0)
     if not stream_records.BEFORE_FIRST <= named < log.end:
-        raise invalid("Invalid SequenceNumber for the shard")
+        raise validation_error("Invalid SequenceNumber for the shard")
     place = named + 1 if kind == "AFTER_SEQUENCE_NUMBER" else max(named, 0)
     _check_untrimmed(log, place, now)
     return place
 
 
-def _check_untrimmed(log: Log, place: int, now: float) -> None:
+def _check_untrimmed(log: ChangeLog, place: int, now: float) -> None:
     if place < stream_records.trim_horizon(log, now):
         text = "The data you are trying to access has been trimmed."
         raise DynamoError("TrimmedDataAccessException", text)

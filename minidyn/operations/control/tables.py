@@ -2,7 +2,7 @@
 
 from minidyn.engine.context import Context
 from minidyn.engine.lifecycle import Step, indexes_of
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.operations.control.description import describe
 from minidyn.operations.control.members import table_operation
 from minidyn.operations.control.refusals import in_use
@@ -15,7 +15,7 @@ from minidyn.operations.control.states import (
     schedule,
 )
 from minidyn.operations.control.stream_store import close_stream
-from minidyn.operations.control.transitions import Job, check_at_rest
+from minidyn.operations.control.transitions import Job, check_idle
 from minidyn.operations.members import NAME
 from minidyn.operations.operation import operation
 from minidyn.operations.shapes import Integer
@@ -50,7 +50,7 @@ def delete_table(context: Context, request: Json) -> Json:
     table = changeable_table(context, request["TableName"])
     check_deletable(table)
     for _, member in replica_group(context, table):
-        check_at_rest(member, Job.TABLE_DELETION)
+        check_idle(member, Job.TABLE_DELETION)
     description = describe(context, table) | {"TableStatus": "DELETING"}
     leave_group(context, table)
     retire(context, table)
@@ -67,7 +67,7 @@ def check_deletable(table: Table) -> None:
 
 def check_unprotected(table: Table) -> None:
     if table.definition["DeletionProtectionEnabled"]:
-        raise invalid(
+        raise validation_error(
             "Resource cannot be deleted as it is currently protected against deletion. "
             "Disable deletion protection first."
         )

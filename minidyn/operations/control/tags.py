@@ -3,7 +3,7 @@
 import unicodedata
 
 from minidyn.engine.context import Context
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.refusals import first_repeat
 from minidyn.operations.control.resources import resource_named
@@ -20,7 +20,7 @@ _VALUE_LENGTH = 256
 def tag_resource(context: Context, request: Json) -> None:
     resource = resource_named(context, request["ResourceArn"], to_change=True)
     if not request["Tags"]:
-        raise invalid("Atleast one Tag needs to be provided as Input.")
+        raise validation_error("Atleast one Tag needs to be provided as Input.")
     resource.amend({"Tags": with_tags(resource.settings.get("Tags", {}), request["Tags"])})
 
 
@@ -28,7 +28,7 @@ def tag_resource(context: Context, request: Json) -> None:
 def untag_resource(context: Context, request: Json) -> None:
     resource = resource_named(context, request["ResourceArn"], to_change=True)
     if not request["TagKeys"]:
-        raise invalid("Atleast one Tag Key needs to be provided as Input.")
+        raise validation_error("Atleast one Tag Key needs to be provided as Input.")
     for key in request["TagKeys"]:
         _check_key(key)
     tags = resource.settings.get("Tags", {})
@@ -46,20 +46,28 @@ def with_tags(current: Json, tags: list[Json]) -> Json:
     for tag in tags:
         _check_key(tag.get("Key"))
         if "Value" not in tag or not _is_tag_text(tag["Value"], _VALUE_LENGTH):
-            raise invalid(f"The Tag Value provided is invalid, Value: {tag.get('Value', 'null')}")
+            raise validation_error(
+                f"The Tag Value provided is invalid, Value: {tag.get('Value', 'null')}"
+            )
     if key := first_repeat(tag["Key"] for tag in tags):
-        raise invalid(f"Duplicate Tag Keys provided as input: Duplicate Tag Key found {key}")
+        raise validation_error(
+            f"Duplicate Tag Keys provided as input: Duplicate Tag Key found {key}"
+        )
     merged = current | {tag["Key"]: tag["Value"] for tag in tags}
     if len(merged) > _MOST_TAGS:
-        raise invalid("Number of Tags exceed the current limit for the provided ResourceArn")
+        raise validation_error(
+            "Number of Tags exceed the current limit for the provided ResourceArn"
+        )
     return merged
 
 
 def _check_key(key: str | None) -> None:
     if not key or not _is_tag_text(key, _KEY_LENGTH):
-        raise invalid(f"The Tag Key provided is invalid, Key: {'null' if key is None else key}")
+        raise validation_error(
+            f"The Tag Key provided is invalid, Key: {'null' if key is None else key}"
+        )
     if key.startswith("aws:"):
-        raise invalid(f"Tag Key cannot be prefixed with aws:, Key: {key}")
+        raise validation_error(f"Tag Key cannot be prefixed with aws:, Key: {key}")
 
 
 def _is_tag_text(text: str, longest: int) -> bool:

@@ -1,7 +1,6 @@
 """Provisioned, on-demand and warm throughput. A table and a global index follow the same rules."""
 
-from minidyn.errors import invalid
-from minidyn.operations.control.refusals import bad_value
+from minidyn.errors import INVALID, validation_error
 from minidyn.values import Json
 
 ON_DEMAND = "PAY_PER_REQUEST"
@@ -14,13 +13,13 @@ NO_UNITS_ON_DEMAND = (
 )
 
 _WARM_UNITS = ("ReadUnitsPerSecond", "WriteUnitsPerSecond")
-_ON_DEMAND_WARMTH = (12_000, 4000)
+_ON_DEMAND_WARM_UNITS = (12_000, 4000)
 _ON_DEMAND_FLOOR = (
     "initial throughput for OnDemand. See: https://docs.aws.amazon.com/amazondynamodb/latest/"
     "developerguide/on-demand-capacity-mode.html#on-demand-capacity-mode-initial"
 )
 _MOST_UNITS = 10**12
-_NO_CAP = -1
+_NO_MAXIMUM = -1
 _DAY = 24 * 3600
 
 
@@ -39,15 +38,15 @@ def mode_asked(request: Json, definition: Json) -> str:
 
 def check_table_throughput(request: Json, mode: str, *, is_update: bool = False) -> None:
     if mode == ON_DEMAND and "ProvisionedThroughput" in request:
-        raise bad_value(NO_UNITS_ON_DEMAND)
+        raise validation_error(INVALID + NO_UNITS_ON_DEMAND)
     _check_amounts(request, mode, None, is_update)
 
 
 def check_index_throughput(index: Json, mode: str, *, is_update: bool = False) -> None:
     name = index["IndexName"]
     if mode == ON_DEMAND and "ProvisionedThroughput" in index:
-        raise bad_value(
-            f"ProvisionedThroughput should not be specified for index: {name} "
+        raise validation_error(
+            INVALID + f"ProvisionedThroughput should not be specified for index: {name} "
             "when BillingMode is PAY_PER_REQUEST"
         )
     _check_amounts(index, mode, name, is_update)
@@ -56,52 +55,55 @@ def check_index_throughput(index: Json, mode: str, *, is_update: bool = False) -
 def _check_amounts(asked: Json, mode: str, index_name: str | None, is_update: bool) -> None:
     for name, units in sorted(asked.get("ProvisionedThroughput", {}).items()):
         if units > _MOST_UNITS:
-            raise invalid(f"Given value {units} for {name} is out of bounds")
+            raise validation_error(f"Given value {units} for {name} is out of bounds")
     for name, cap in asked.get("OnDemandThroughput", {}).items():
         if mode == PROVISIONED:
             owner = f" for index: {index_name}" if index_name else ""
             cause = "the table BillingMode is PROVISIONED"
-            raise bad_value(
-                f"{name} for OnDemandThroughput{owner} cannot be specified "
+            raise validation_error(
+                INVALID + f"{name} for OnDemandThroughput{owner} cannot be specified "
                 f"when {cause if is_update else cause.removeprefix('the ') + '.'}"
             )
-        if not (0 < cap <= _MOST_UNITS or (is_update and cap == _NO_CAP)):
+        if not (0 < cap <= _MOST_UNITS or (is_update and cap == _NO_MAXIMUM)):
             owner = f"index : {index_name}" if index_name else "table"
-            raise bad_value(
-                f"Requested {name} for OnDemandThroughput for {owner} is outside of valid range"
+            raise validation_error(
+                INVALID
+                + f"Requested {name} for OnDemandThroughput for {owner} is outside of valid range"
             )
     if not is_update:
-        _check_initial_warmth(asked, mode, f"index {index_name}" if index_name else "table")
+        _check_initial_warm_throughput(
+            asked, mode, f"index {index_name}" if index_name else "table"
+        )
     elif asked.get("WarmThroughput") == {}:
-        raise bad_value(
-            "WarmThroughput must have at least one of "
+        raise validation_error(
+            INVALID + "WarmThroughput must have at least one of "
             "ReadUnitsPerSecond or WriteUnitsPerSecond specified"
         )
 
 
-def _check_initial_warmth(asked: Json, mode: str, owner: str) -> None:
-    floors = _warmth_floors(asked.get("ProvisionedThroughput", NO_UNITS), mode)
+def _check_initial_warm_throughput(asked: Json, mode: str, owner: str) -> None:
+    floors = _warm_throughput_floors(asked.get("ProvisionedThroughput", NO_UNITS), mode)
     for name, units_name in zip(_WARM_UNITS, UNITS, strict=True):
         if asked.get("WarmThroughput", {}).get(name, floors[name]) < floors[name]:
             floor = (
                 _ON_DEMAND_FLOOR if mode == ON_DEMAND else f"{units_name} of ProvisionedThroughput"
             )
-            raise bad_value(
-                f"Requested {name} for WarmThroughput for {owner} is lower than {floor}"
+            raise validation_error(
+                INVALID + f"Requested {name} for WarmThroughput for {owner} is lower than {floor}"
             )
 
 
-def _warmth_floors(units: Json, mode: str) -> dict[str, int]:
-    floors = _ON_DEMAND_WARMTH if mode == ON_DEMAND else [units[name] for name in UNITS]
+def _warm_throughput_floors(units: Json, mode: str) -> dict[str, int]:
+    floors = _ON_DEMAND_WARM_UNITS if mode == ON_DEMAND else [units[name] for name in UNITS]
     return dict(zip(_WARM_UNITS, floors, strict=True))
 
 
-def check_warmth(asked: Json, current: Json, owner: str) -> None:
+def check_warm_throughput(asked: Json, current: Json, owner: str) -> None:
     """Warm throughput only ever rises."""
     for name, units in asked.get("WarmThroughput", {}).items():
         if units < current["WarmThroughput"][name]:
-            raise bad_value(
-                f"Requested {name} for WarmThroughput for {owner} is lower than current "
+            raise validation_error(
+                INVALID + f"Requested {name} for WarmThroughput for {owner} is lower than current "
                 "WarmThroughput, decreasing WarmThroughput is not supported"
             )
 
@@ -117,7 +119,7 @@ def settled(asked: Json, current: Json, mode: str, now: float) -> Json:
         "OnDemandThroughput": {n: c for n, c in caps.items() if c > 0 and mode == ON_DEMAND},
         "WarmThroughput": {
             name: max(warmth.get(name, 0), floor)
-            for name, floor in _warmth_floors(units, mode).items()
+            for name, floor in _warm_throughput_floors(units, mode).items()
         },
     }
 

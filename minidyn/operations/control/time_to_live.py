@@ -2,7 +2,7 @@
 
 from minidyn.engine import expiry
 from minidyn.engine.context import Context
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.states import amend, changeable_table, existing_table, replica_group
 from minidyn.operations.operation import operation
@@ -26,11 +26,11 @@ def update_time_to_live(context: Context, request: Json) -> Json:
     specification = request["TimeToLiveSpecification"]
     current = table.definition.get(expiry.ATTRIBUTE)
     if current not in (None, specification["AttributeName"]):
-        raise invalid(
+        raise validation_error(
             f"TimeToLive is active on a different AttributeName: current AttributeName is {current}"
         )
     if specification["Enabled"] == (current is not None):
-        raise invalid(f"TimeToLive is already {'enabled' if current else 'disabled'}")
+        raise validation_error(f"TimeToLive is already {'enabled' if current else 'disabled'}")
     attribute = specification["AttributeName"] if specification["Enabled"] else None
     for there, replica in replica_group(context, table):
         amend(there, replica, {expiry.ATTRIBUTE: attribute})

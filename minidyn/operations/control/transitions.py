@@ -64,7 +64,7 @@ def check_admitted(table: Table, job: Job) -> None:
         raise in_use(text.format(table=table.name, indexes=", ".join(indexes_in_transit(table))))
 
 
-def check_at_rest(table: Table, job: Job) -> None:
+def check_idle(table: Table, job: Job) -> None:
     """Some jobs also wait for what goes on while a table says ACTIVE, such as a backfill."""
     check_admitted(table, job)
     if lifecycle.NEXT_CHANGE in table.definition:

@@ -22,7 +22,7 @@ from minidyn.values import Json
 
 USER_BACKUPS = 1000
 SYSTEM_BACKUPS = 100
-"""Ours, not AWS's: how many a space keeps. The oldest system backup makes way for the next."""
+"""Ours, not AWS's: how many a namespace keeps. The oldest system backup makes way for the next."""
 
 _KIND = "backups"
 
@@ -50,12 +50,12 @@ def back_up_deleted_table(context: Context, table: Table) -> None:
 
 
 def drop_backup(context: Context, backup: Json) -> None:
-    context.store.drop_log(context.space.logs[arn_of(backup)])
-    context.store.put_document(context.space, _KIND, arn_of(backup), None)
+    context.store.drop_log(context.namespace.logs[arn_of(backup)])
+    context.store.put_metadata(context.namespace, _KIND, arn_of(backup), None)
 
 
 def find_backup(context: Context, arn: str) -> Json | None:
-    backup = context.space.documents[_KIND].get(arn)
+    backup = context.namespace.metadata[_KIND].get(arn)
     return None if backup is None or _has_expired(context, backup) else backup
 
 
@@ -65,7 +65,7 @@ def all_backups(context: Context) -> list[Json]:
 
 
 def records_of(context: Context, backup: Json) -> list[Record]:
-    return [entry.new for entry in context.space.logs[arn_of(backup)] if entry.new]
+    return [entry.new for entry in context.namespace.logs[arn_of(backup)] if entry.new]
 
 
 def arn_of(backup: Json) -> str:
@@ -117,19 +117,19 @@ def _save(context: Context, table: Table, backup_id: str, details: Json) -> Json
         "BackupSizeBytes": source["SourceTableDetails"]["TableSizeBytes"],
     }
     backup = {"BackupDetails": details, **source}
-    context.store.put_document(context.space, _KIND, arn, backup)
-    log = context.store.add_log(context.space, arn)
+    context.store.put_metadata(context.namespace, _KIND, arn, backup)
+    log = context.store.add_log(context.namespace, arn)
     for record in table.rows:
         context.store.append(log, LogEntry(context.now, None, record))
     return backup
 
 
 def _next_id(context: Context) -> str:
-    return timed_id(context.now, context.space.documents[_KIND])
+    return timed_id(context.now, context.namespace.metadata[_KIND])
 
 
 def _stored(context: Context) -> list[Json]:
-    backups = context.space.documents[_KIND]
+    backups = context.namespace.metadata[_KIND]
     return [backups[arn] for arn in sorted(backups, key=id_of)]
 
 

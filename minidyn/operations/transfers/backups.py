@@ -3,7 +3,7 @@
 from math import inf
 
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import INVALID_REQUEST, DynamoError, validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.description import members_of
 from minidyn.operations.members import NAME
@@ -12,7 +12,7 @@ from minidyn.operations.shapes import Choice, Double, Integer
 from minidyn.operations.transfers import backup_store
 from minidyn.operations.transfers.identifiers import id_of, region_of
 from minidyn.operations.transfers.recovery import created_table
-from minidyn.operations.transfers.refusals import invalid_request, shown_time
+from minidyn.operations.transfers.refusals import shown_time
 from minidyn.values import Json
 from minidyn.values.arns import table_name
 
@@ -35,7 +35,7 @@ def describe_backup(context: Context, request: Json) -> Json:
 def delete_backup(context: Context, request: Json) -> Json:
     backup = existing_backup(context, arn := request["BackupArn"])
     if expiry := backup["BackupDetails"].get("BackupExpiryDateTime"):
-        raise invalid(
+        raise validation_error(
             f"User is not allowed to delete the system backup with arn {arn}. "
             f"It will automatically expire on {shown_time(expiry)}"
         )
@@ -56,7 +56,9 @@ def delete_backup(context: Context, request: Json) -> Json:
 def list_backups(context: Context, request: Json) -> Json:
     lower, upper = request.get("TimeRangeLowerBound", -inf), request.get("TimeRangeUpperBound", inf)
     if lower > upper:
-        raise invalid_request("Time range lower bound must be less than or equal to upper bound")
+        raise validation_error(
+            INVALID_REQUEST + "Time range lower bound must be less than or equal to upper bound"
+        )
     if start := request.get("ExclusiveStartBackupArn", ""):
         region_of(context, start, "Backup")
     name, kind = table_name(request.get("TableName", "")), request.get("BackupType", "USER")

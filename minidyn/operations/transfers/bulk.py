@@ -3,7 +3,7 @@
 from minidyn.engine.context import Context
 from minidyn.engine.lifecycle import indexes_of
 from minidyn.engine.transfers import Format, Location, TransferError
-from minidyn.errors import not_found
+from minidyn.errors import INVALID_REQUEST, not_found, validation_error
 from minidyn.operations.control.description import members_of
 from minidyn.operations.control.members import ARN, TABLE_NAME
 from minidyn.operations.control.next_tokens import paged
@@ -15,7 +15,6 @@ from minidyn.operations.transfers import members
 from minidyn.operations.transfers.bulk_puts import REPORT_FOLDERS, BulkPut
 from minidyn.operations.transfers.identifiers import id_of, region_of
 from minidyn.operations.transfers.jobs import Jobs
-from minidyn.operations.transfers.refusals import invalid_request
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -120,18 +119,23 @@ def _start(context: Context, request: Json) -> Json:
 
 def _check_output(output: Json) -> None:
     if not output["OutputType"]:
-        raise invalid_request("OutputType must include ERROR, CONDITION_CHECK_FAILURE or both")
+        raise validation_error(
+            INVALID_REQUEST + "OutputType must include ERROR, CONDITION_CHECK_FAILURE or both"
+        )
     members.check_encryption(output)
     if output.get("S3SseAlgorithm") == "KMS" and "S3SseKmsKeyId" not in output:
-        raise invalid_request("S3SseKmsKeyId is required when S3SseAlgorithm is KMS")
+        raise validation_error(
+            INVALID_REQUEST + "S3SseKmsKeyId is required when S3SseAlgorithm is KMS"
+        )
 
 
 def _check_table(context: Context, table: Table, request: Json) -> None:
     if "Replicas" in table.definition:
-        raise invalid_request("Bulk put items does not support global tables")
+        raise validation_error(INVALID_REQUEST + "Bulk put items does not support global tables")
     if table.vector_indexes and request.get("PerformanceTier") == "ACCELERATED":
-        raise invalid_request(
-            "The ACCELERATED tier is not available for a table with vector indexes"
+        raise validation_error(
+            INVALID_REQUEST
+            + "The ACCELERATED tier is not available for a table with vector indexes"
         )
     if any(index.get("IndexStatus") == "CREATING" for index in indexes_of(table.definition)):
         raise in_use(f"An index is being created on table: {table.name}")

@@ -11,7 +11,7 @@ from collections import Counter
 from minidyn import limits
 from minidyn.engine.context import Context
 from minidyn.engine.transfers import BadRecord, Format, InputObject, Location, TransferError
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 from minidyn.operations.transfers import ingestion
 from minidyn.storage.indexes import Index, IndexKind
 from minidyn.storage.tables import Table
@@ -90,15 +90,15 @@ class BulkPut:
         try:
             ingestion.put_record(service, self._table, record)
         except DynamoError as error:
-            if error.family == "ItemCollectionSizeLimitExceededException":
-                raise TransferError(f"DynamoDB{error.family}", str(error.text)) from None
+            if error.code == "ItemCollectionSizeLimitExceededException":
+                raise TransferError(f"DynamoDB{error.code}", str(error.message)) from None
             if service.failed_conditions:
                 target, stored = service.failed_conditions.pop()
                 images = {"newImage": target.write.attributes, "oldImage": stored}
                 present = {name: image for name, image in images.items() if image}
-                self._failed_conditions.append(_line(place, error.text) | present)
+                self._failed_conditions.append(_line(place, error.message) | present)
             else:
-                self.errors.append(_line(place, error.text))
+                self.errors.append(_line(place, error.message))
         for charge in service.charges:
             units = int(charge.units) * limits.WRITE_UNIT_SIZE
             self._usage[charge.index] += units + charge.vector_bytes
@@ -121,10 +121,10 @@ def _structured(raw: Json) -> Json | BadRecord:
     """A record of the wrong structure ends its object, as one that cannot be parsed does."""
     try:
         for name in raw.keys() - ingestion.CONDITIONAL_RECORD.members.keys():
-            raise invalid(f"Unknown top-level field: {name}")
+            raise validation_error(f"Unknown top-level field: {name}")
         return ingestion.read_record(ingestion.CONDITIONAL_RECORD, raw)
     except DynamoError as error:
-        return BadRecord(error.text or error.family, ends_object=True)
+        return BadRecord(error.message or error.code, ends_object=True)
 
 
 def _line(place: Json, message: str | None) -> Json:

@@ -8,11 +8,11 @@ from minidyn.engine.context import Context
 from minidyn.engine.history import net_changes, records_at
 from minidyn.engine.key_ranges import key_range
 from minidyn.engine.reads import Read
-from minidyn.errors import DynamoError
+from minidyn.errors import INVALID_REQUEST, DynamoError, validation_error
 from minidyn.operations.control.states import timestamp
 from minidyn.operations.parameters import check_one_style, placeholders_of
 from minidyn.operations.transfers.recovery import DAY, Window, window_of
-from minidyn.operations.transfers.refusals import invalid_request, shown_time
+from minidyn.operations.transfers.refusals import shown_time
 from minidyn.storage.logs import LogEntry
 from minidyn.storage.tables import Table
 from minidyn.values import Item, Json
@@ -85,7 +85,9 @@ def _selection(table: Table, asked: Json | None) -> Read:
     if asked is None:
         return read
     if not asked:
-        raise invalid_request("Invalid FilterSpecification: The specification can not be empty")
+        raise validation_error(
+            INVALID_REQUEST + "Invalid FilterSpecification: The specification can not be empty"
+        )
     check_one_style(asked)
     placeholders = placeholders_of(asked)
     if "KeyConditionExpression" in asked:

@@ -2,19 +2,17 @@
 
 from minidyn.engine.context import Context
 from minidyn.engine.transfers import Format, Location
-from minidyn.errors import DynamoError
+from minidyn.errors import INVALID, INVALID_REQUEST, DynamoError, validation_error
 from minidyn.operations import members as item_members
 from minidyn.operations.control.description import members_of
 from minidyn.operations.control.members import ARN
 from minidyn.operations.control.next_tokens import paged
-from minidyn.operations.control.refusals import bad_value
 from minidyn.operations.operation import operation
 from minidyn.operations.shapes import Choice, Double, Structure, Text
 from minidyn.operations.transfers import members
 from minidyn.operations.transfers.export_contents import INCREMENTAL, contents_of
 from minidyn.operations.transfers.identifiers import check_account, is_elsewhere, region_of
 from minidyn.operations.transfers.jobs import Jobs
-from minidyn.operations.transfers.refusals import invalid_request
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 from minidyn.values.arns import parse_table_arn
@@ -107,9 +105,9 @@ def _export(context: Context, request: Json) -> Json:
 
 def _table(context: Context, text: str) -> Table:
     if not text.startswith("arn:"):
-        raise bad_value("tableArn is not a valid ARN")
+        raise validation_error(INVALID + "tableArn is not a valid ARN")
     if not (arn := parse_table_arn(text)):
-        raise invalid_request("Table ARN is invalid.")
+        raise validation_error(INVALID_REQUEST + "Table ARN is invalid.")
     check_account(context, arn.account)
     table = context.find_table(text)
     if table is None or table.definition["TableStatus"] == "CREATING":
@@ -121,19 +119,19 @@ def _check_type(request: Json) -> None:
     kind = request.get("ExportType")
     if INCREMENTAL not in request:
         if kind == "INCREMENTAL_EXPORT":
-            raise invalid_request(
-                "Incremental Export Specification expected "
+            raise validation_error(
+                INVALID_REQUEST + "Incremental Export Specification expected "
                 "when export type is set as Incremental Export"
             )
     elif kind is None:
-        raise invalid_request(
-            "Export Type expected to be Incremental Export "
+        raise validation_error(
+            INVALID_REQUEST + "Export Type expected to be Incremental Export "
             "when incremental export specification is provided"
         )
     elif kind == "FULL_EXPORT":
-        raise invalid_request(
-            "When Export Type is Full Export , "
+        raise validation_error(
+            INVALID_REQUEST + "When Export Type is Full Export , "
             "Incremental Export Specification should not be provided"
         )
     elif "ExportFromTime" not in request[INCREMENTAL]:
-        raise invalid_request(f"ExportFromTime must be provided in {INCREMENTAL}")
+        raise validation_error(f"{INVALID_REQUEST}ExportFromTime must be provided in {INCREMENTAL}")

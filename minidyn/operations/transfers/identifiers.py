@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from uuid import uuid4
 
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import DynamoError, validation_error
 
 _ARN = re.compile(
     r"arn:aws[a-z-]*:dynamodb:(?P<region>[^:]+):(?P<account>[^:]+):"
@@ -28,7 +28,7 @@ def region_of(context: Context, arn: str, noun: str) -> str:
     """Refuse an ARN that is not of a `noun`, such as "Backup", in the caller's account."""
     match = _ARN.fullmatch(arn)
     if match is None or match["kind"] != noun.lower().replace(" ", "-"):
-        raise invalid(f"Invalid {noun} ARN")
+        raise validation_error(f"Invalid {noun} ARN")
     check_account(context, match["account"])
     return match["region"]
 

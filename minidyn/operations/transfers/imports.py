@@ -11,7 +11,7 @@ from minidyn.engine.transfers import (
     Location,
     TransferError,
 )
-from minidyn.errors import DynamoError
+from minidyn.errors import INVALID_REQUEST, DynamoError, validation_error
 from minidyn.operations.control.creation import activate, add_table, new_definition
 from minidyn.operations.control.description import members_of
 from minidyn.operations.control.members import ARN, CREATE_TABLE_MEMBERS
@@ -23,7 +23,6 @@ from minidyn.operations.shapes import Choice, ListOf, Structure, Text
 from minidyn.operations.transfers import ingestion, members
 from minidyn.operations.transfers.identifiers import id_of, region_of
 from minidyn.operations.transfers.jobs import Jobs
-from minidyn.operations.transfers.refusals import invalid_request
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -138,7 +137,9 @@ def _format(request: Json) -> Format:
             name, compression, CsvOptions(csv.get("Delimiter", ","), csv.get("HeaderList"), types)
         )
     if options:
-        raise invalid_request(f"Unsupported InputFormatOptions for the given input format: {name}.")
+        raise validation_error(
+            INVALID_REQUEST + f"Unsupported InputFormatOptions for the given input format: {name}."
+        )
     return Format(name, compression)
 
 

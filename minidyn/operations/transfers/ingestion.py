@@ -1,7 +1,7 @@
 """A record from S3 becomes a put, by the rules and the write path of PutItem."""
 
 from minidyn.engine.context import Context
-from minidyn.engine.writes import Verb, aim, perform
+from minidyn.engine.writes import Verb, perform, resolve_write
 from minidyn.operations import members
 from minidyn.operations.parameters import write_of
 from minidyn.operations.shapes import Attributes, Structure, Violation, report
@@ -34,4 +34,4 @@ def as_service(context: Context) -> Context:
 
 
 def put_record(service: Context, table: Table, record: Json) -> None:
-    perform(service, aim(table, write_of(Verb.PUT, record)))
+    perform(service, resolve_write(table, write_of(Verb.PUT, record)))

@@ -20,7 +20,7 @@ from minidyn.operations.transfers.identifiers import id_of, timed_id
 from minidyn.values import Json
 
 KEPT_JOBS = 1000
-"""Ours, not AWS's: how many of each kind a space keeps. The oldest makes way for the next."""
+"""Ours, not AWS's: how many of each kind a namespace keeps. The oldest makes way for the next."""
 
 _KEPT_SECONDS = 90 * 24 * 3600
 _TOKEN_SECONDS = 8 * 3600
@@ -32,29 +32,29 @@ class Jobs:
 
     noun: str
     conflict: tuple[str, str]
-    """The error's family and text, when a token comes back with another request."""
+    """The error's code and text, when a token comes back with another request."""
 
     @property
     def _kind(self) -> str:
         return f"{self.noun} jobs"
 
     def new_id(self, context: Context) -> str:
-        return timed_id(context.now, context.space.documents[self._kind])
+        return timed_id(context.now, context.namespace.metadata[self._kind])
 
     def once_per_token(
         self, context: Context, token: str | None, compared: Json, start: Callable[[], Json]
     ) -> Json:
         """The description of the job that `start` gives, or of the one that has this token."""
         digest = xxh3_128_hexdigest(orjson.dumps(compared, option=orjson.OPT_SORT_KEYS))
-        for job in context.space.documents[self._kind].values() if token else ():
+        for job in context.namespace.metadata[self._kind].values() if token else ():
             is_recent = context.now < job["EndsAt"] + _TOKEN_SECONDS
             if is_recent and job["Started"].get("ClientToken") == token:
                 if job["Digest"] != digest:
                     raise DynamoError(*self.conflict)
                 return self.description(context, job)
         job = start() | {"Digest": digest}
-        for arn in sorted(context.space.documents[self._kind], key=id_of)[: 1 - KEPT_JOBS]:
-            context.store.put_document(context.space, self._kind, arn, None)
+        for arn in sorted(context.namespace.metadata[self._kind], key=id_of)[: 1 - KEPT_JOBS]:
+            context.store.put_metadata(context.namespace, self._kind, arn, None)
         self.save(context, job)
         return dict(job["Started"])
 
@@ -75,10 +75,10 @@ class Jobs:
 
     def save(self, context: Context, job: Json) -> None:
         arn = job["Started"][f"{self.noun}Arn"]
-        context.store.put_document(context.space, self._kind, arn, job)
+        context.store.put_metadata(context.namespace, self._kind, arn, job)
 
     def find(self, context: Context, arn: str) -> Json | None:
-        job = context.space.documents[self._kind].get(arn)
+        job = context.namespace.metadata[self._kind].get(arn)
         return job if job and context.now < job["Started"]["StartTime"] + _KEPT_SECONDS else None
 
     def description(self, context: Context, job: Json) -> Json:
@@ -86,5 +86,5 @@ class Jobs:
 
     def descriptions(self, context: Context) -> dict[str, Json]:
         """By ARN."""
-        jobs = {arn: self.find(context, arn) for arn in context.space.documents[self._kind]}
+        jobs = {arn: self.find(context, arn) for arn in context.namespace.metadata[self._kind]}
         return {arn: self.description(context, job) for arn, job in jobs.items() if job}

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from minidyn.errors import INVALID_REQUEST, validation_error
 from minidyn.operations.shapes import Choice, Integer, Shape, Text
-from minidyn.operations.transfers.refusals import invalid_request
 from minidyn.values import Json
 
 
@@ -41,4 +41,6 @@ ENCRYPTION_MEMBERS: dict[str, Shape] = {
 
 def check_encryption(output: Json) -> None:
     if "S3SseKmsKeyId" in output and output.get("S3SseAlgorithm") != "KMS":
-        raise invalid_request("KMS Key Id is not supported for this encryption type")
+        raise validation_error(
+            INVALID_REQUEST + "KMS Key Id is not supported for this encryption type"
+        )

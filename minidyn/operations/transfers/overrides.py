@@ -1,13 +1,13 @@
 """The table that a restore asks for: its source, with the request's overrides laid over it."""
 
 from minidyn.engine.lifecycle import amended, without_spare_attributes
+from minidyn.errors import INVALID_REQUEST, validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.description import members_of
 from minidyn.operations.control.schemas import GLOBAL, LOCAL, VECTOR, index_schema
 from minidyn.operations.control.throughput import ON_DEMAND, PROVISIONED
 from minidyn.operations.members import NAME
 from minidyn.operations.shapes import ListOf, Shape
-from minidyn.operations.transfers.refusals import invalid_request
 from minidyn.values import Json
 
 RESTORE_MEMBERS: dict[str, Shape] = {
@@ -63,17 +63,19 @@ def _encryption(features: Json) -> Json | None:
 def _check_throughput(request: Json, mode: str) -> None:
     has_units = "ProvisionedThroughputOverride" in request
     if has_units and mode == ON_DEMAND:
-        raise invalid_request(
-            "Cannot override ProvisionedThroughput unless BillingMode is PROVISIONED"
+        raise validation_error(
+            INVALID_REQUEST
+            + "Cannot override ProvisionedThroughput unless BillingMode is PROVISIONED"
         )
     if not has_units and request.get("BillingModeOverride") == PROVISIONED:
-        raise invalid_request(
-            "Must override ProvisionedThroughput if BillingMode is overridden to PROVISIONED"
+        raise validation_error(
+            INVALID_REQUEST
+            + "Must override ProvisionedThroughput if BillingMode is overridden to PROVISIONED"
         )
     for name in request.get("OnDemandThroughputOverride", ()):
         if mode == PROVISIONED:
-            raise invalid_request(
-                f"Cannot override {name} for OnDemandThroughput "
+            raise validation_error(
+                INVALID_REQUEST + f"Cannot override {name} for OnDemandThroughput "
                 "unless BillingModeOverride is PAY_PER_REQUEST"
             )
 
@@ -82,10 +84,13 @@ def _check_index_throughput(index: Json, mode: str) -> None:
     name = index["IndexName"]
     has_units = any(index.get("ProvisionedThroughput", {}).values())
     if mode == PROVISIONED and not has_units:
-        raise invalid_request(f"Must specify provisioned throughput for index {name}")
+        raise validation_error(
+            f"{INVALID_REQUEST}Must specify provisioned throughput for index {name}"
+        )
     if mode == ON_DEMAND and has_units:
-        raise invalid_request(
-            "Cannot override ProvisionedThroughput if BillingMode is overridden to "
+        raise validation_error(
+            INVALID_REQUEST
+            + "Cannot override ProvisionedThroughput if BillingMode is overridden to "
             f"PAY_PER_REQUEST for index {name}"
         )
 
@@ -94,7 +99,8 @@ def _check_existed(index: Json, recorded: list[Json]) -> None:
     """An override may rename an index, but not reshape it."""
     name = {"IndexName": index["IndexName"]}
     if index_schema(index) not in [index_schema(other) | name for other in recorded]:
-        raise invalid_request(
-            f"Index {index['IndexName']} does not match a secondary index that existed in the "
+        raise validation_error(
+            INVALID_REQUEST
+            + f"Index {index['IndexName']} does not match a secondary index that existed in the "
             "source table and cannot be created during the restore operation"
         )

@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 from minidyn.engine.context import Context
 from minidyn.engine.history import history_log_name
-from minidyn.errors import DynamoError
+from minidyn.errors import INVALID_REQUEST, DynamoError, validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.states import amend, source_table, transition_period
 from minidyn.operations.operation import operation
 from minidyn.operations.shapes import Flag, Integer, Structure
-from minidyn.operations.transfers.refusals import invalid_request
-from minidyn.storage.logs import Log
+from minidyn.storage.logs import ChangeLog
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -29,7 +28,7 @@ _SPECIFICATION = Structure(
 
 
 class Window(NamedTuple):
-    history: Log
+    history: ChangeLog
     earliest: float
     latest: float
 
@@ -51,8 +50,9 @@ def describe_continuous_backups(context: Context, request: Json) -> Json:
 def update_continuous_backups(context: Context, request: Json) -> Json:
     asked = request["PointInTimeRecoverySpecification"]
     if "RecoveryPeriodInDays" in asked and not asked["PointInTimeRecoveryEnabled"]:
-        raise invalid_request(
-            "Cannot specify RecoveryPeriodInDays when disabling point-in-time recovery."
+        raise validation_error(
+            INVALID_REQUEST
+            + "Cannot specify RecoveryPeriodInDays when disabling point-in-time recovery."
         )
     table = created_table(context, request["TableName"])
     if asked["PointInTimeRecoveryEnabled"]:
@@ -77,7 +77,7 @@ def window_of(context: Context, table: Table) -> Window:
             f"Point in time recovery is not enabled for table '{table.name}'",
         )
     recovery = table.definition[RECOVERY]
-    history = context.space.logs[history_log_name(table)]
+    history = context.namespace.logs[history_log_name(table)]
     period_start = context.now - recovery["RecoveryPeriodInDays"] * DAY
     earliest = max(recovery["EnabledAt"], period_start, history.trimmed_until)
     return Window(history, earliest, max(earliest, context.now - _LAG_SECONDS))
@@ -88,7 +88,7 @@ def stop_recovery(context: Context, table: Table) -> None:
         name = history_log_name(table)
         logs = {log: kept for log, kept in table.definition["Logs"].items() if log != name}
         amend(context, table, {RECOVERY: None, "Logs": logs})
-        context.store.drop_log(context.space.logs[name])
+        context.store.drop_log(context.namespace.logs[name])
 
 
 def _start_recovery(context: Context, table: Table, days: int | None) -> None:
@@ -98,7 +98,7 @@ def _start_recovery(context: Context, table: Table, days: int | None) -> None:
         since, days = window_of(context, table).earliest, days or current["RecoveryPeriodInDays"]
     else:
         since, days = context.now, days or LONGEST_DAYS
-        context.store.add_log(context.space, name)
+        context.store.add_log(context.namespace, name)
     members = {
         RECOVERY: {"EnabledAt": since, "RecoveryPeriodInDays": days},
         "Logs": table.definition.get("Logs", {}) | {name: days * DAY},

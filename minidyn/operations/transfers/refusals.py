@@ -2,13 +2,7 @@
 
 from datetime import UTC, datetime
 
-from minidyn.errors import DynamoError, invalid
-
 _LAST_SECOND = 253_402_300_799
-
-
-def invalid_request(text: str) -> DynamoError:
-    return invalid(f"Invalid Request: {text}")
 
 
 def shown_time(seconds: float) -> str:

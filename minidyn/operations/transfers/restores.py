@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 from minidyn.engine.context import Context
 from minidyn.engine.history import records_at
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import INVALID, INVALID_REQUEST, DynamoError, validation_error
 from minidyn.operations.control import members
 from minidyn.operations.control.creation import activate, add_table, new_definition
 from minidyn.operations.control.description import describe
-from minidyn.operations.control.refusals import bad_value
 from minidyn.operations.members import NAME
 from minidyn.operations.operation import operation
 from minidyn.operations.shapes import Double, Flag, Text
@@ -17,7 +16,7 @@ from minidyn.operations.transfers.backups import check_not_restoring, existing_b
 from minidyn.operations.transfers.identifiers import is_elsewhere, region_of
 from minidyn.operations.transfers.overrides import RESTORE_MEMBERS, create_request
 from minidyn.operations.transfers.recovery import Window, created_table, window_of
-from minidyn.operations.transfers.refusals import invalid_request, shown_time
+from minidyn.operations.transfers.refusals import shown_time
 from minidyn.storage.rows import Record
 from minidyn.values import Json
 from minidyn.values.arns import parse_table_arn
@@ -71,24 +70,28 @@ def _source_region(context: Context, request: Json, region: str) -> Context:
     if not is_elsewhere(context, region):
         return context
     if "SSESpecificationOverride" not in request:
-        raise invalid_request("sseSpecificationOverride must be provided for cross-region restores")
+        raise validation_error(
+            INVALID_REQUEST + "sseSpecificationOverride must be provided for cross-region restores"
+        )
     return context.in_region(region)
 
 
 def _source_named(context: Context, request: Json) -> tuple[Context, str]:
     if "SourceTableArn" not in request:
         if "SourceTableName" not in request:
-            raise invalid(
+            raise validation_error(
                 "The parameter 'TableName' is required but was not present in the request"
             )
         return context, request["SourceTableName"]
     if "SourceTableName" in request:
-        raise invalid_request("Must provide exactly one of: sourceTableArn, sourceTableName")
+        raise validation_error(
+            INVALID_REQUEST + "Must provide exactly one of: sourceTableArn, sourceTableName"
+        )
     arn = parse_table_arn(request["SourceTableArn"])
     if arn is None:
-        raise bad_value("sourceTableArn is not a valid ARN")
+        raise validation_error(INVALID + "sourceTableArn is not a valid ARN")
     if arn.account != context.database.options.account_id:
-        raise invalid(
+        raise validation_error(
             "This action is only supported by accounts that match the resource owner's account"
         )
     return _source_region(context, request, arn.region), arn.table
@@ -97,13 +100,15 @@ def _source_named(context: Context, request: Json) -> tuple[Context, str]:
 def _check_one_time(request: Json) -> None:
     wants_latest = request.get("UseLatestRestorableTime", False)
     if wants_latest and "RestoreDateTime" in request:
-        raise invalid_request(
-            "Both RestoreDateTime and UseLatestRestorableTime cannot be set for point-in-time "
+        raise validation_error(
+            INVALID_REQUEST
+            + "Both RestoreDateTime and UseLatestRestorableTime cannot be set for point-in-time "
             "restore request. Please specify either RestoreDateTime time or UseLatestRestorableTime"
         )
     if not wants_latest and "RestoreDateTime" not in request:
-        raise invalid_request(
-            "Either one of RestoreDateTime or UseLatestRestorableTime must be specified, "
+        raise validation_error(
+            INVALID_REQUEST
+            + "Either one of RestoreDateTime or UseLatestRestorableTime must be specified, "
             "but not both"
         )
 

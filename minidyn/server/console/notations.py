@@ -60,7 +60,7 @@ def _attribute(name: str, value: Any, plain: bool) -> Value:
         check_item_types(raw)
         return normalise_item(raw)[name]
     except DynamoError as error:
-        raise ValueError(f"{name}: {error.text}") from None
+        raise ValueError(f"{name}: {error.message}") from None
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
 

@@ -42,7 +42,7 @@ class Console:
 
     def rules(self) -> list[Rule]:
         routes = [
-            ("GET", "spaces", self._spaces),
+            ("GET", "spaces", self._namespaces),
             ("GET", "requests", self._requests),
             ("GET", "explanation", self._explanation),
             ("GET", "insight", self._insight_into_table),
@@ -59,19 +59,19 @@ class Console:
             ),
         ]
 
-    def _caller(self, space: str | None) -> Caller:
-        """Someone who sees that space. With no name, the server's own region and key."""
+    def _caller(self, namespace: str | None) -> Caller:
+        """Someone who sees that namespace. With no name, the server's own region and key."""
         caller = Caller(self._region, DEFAULT_ACCESS_KEY, internal=True)
-        if space and self._database.options.isolate == "region":
-            return caller._replace(region=space)
-        return caller._replace(access_key=space) if space else caller
+        if namespace and self._database.options.isolate == "region":
+            return caller._replace(region=namespace)
+        return caller._replace(access_key=namespace) if namespace else caller
 
-    def _spaces(self, _: Request) -> Response:
+    def _namespaces(self, _: Request) -> Response:
         """The first is the one to open: the server's own, unless only others have tables."""
-        own = self._database.space_name(self._caller(None))
+        own = self._database.namespace_name(self._caller(None))
         with self._database.lock:
-            spaces = self._database.store.spaces
-            tables = {own: 0} | {name: len(spaces[name].tables) for name in sorted(spaces)}
+            namespaces = self._database.store.namespaces
+            tables = {own: 0} | {name: len(namespaces[name].tables) for name in sorted(namespaces)}
         listed = []
         for name in sorted(tables, key=lambda name: not tables[name]):
             region, key = self._caller(name)[:2]
@@ -101,8 +101,8 @@ class Console:
         report = {
             "collections": largest_collections(self._database, source, _CHARTED_KEYS),
             "traffic": traffic_json(self._insight, source, _CHARTED_KEYS),
-            "advice": advice_json(self._insight, table.space),
-            "cost": cost_json(self._insight, table.space, per_month),
+            "advice": advice_json(self._insight, table.namespace),
+            "cost": cost_json(self._insight, table.namespace, per_month),
         }
         return json_response(report)
 
@@ -130,7 +130,7 @@ def _serve(route: Callable[[Request], Response], request: Request) -> Response:
     try:
         response = route(request)
     except DynamoError as error:
-        response = json_response({"__type": error.family, "message": error.text})
+        response = json_response({"__type": error.code, "message": error.message})
         response.status_code = 400
     response.cache_control.no_store = True
     return response

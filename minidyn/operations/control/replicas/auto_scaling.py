@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError, invalid, not_found
+from minidyn.errors import DynamoError, not_found, validation_error
 from minidyn.operations.control import members, throughput
 from minidyn.operations.control.refusals import first_repeat, quoted
 from minidyn.operations.control.replicas.membership import home_of, regions_of
@@ -139,9 +139,9 @@ def _updates(request: Json) -> Iterator[tuple[_Target, Json]]:
                     yield _Target(owner.get("IndexName", ""), region), asked
 
 
-def _failure(table: Table, cause: str, family: str = "ValidationException") -> DynamoError:
+def _failure(table: Table, cause: str, code: str = "ValidationException") -> DynamoError:
     opening = f"Failed to update settings for global table with name: {quoted(table.name)}"
-    return DynamoError(family, opening + cause)
+    return DynamoError(code, opening + cause)
 
 
 def _check_regions(table: Table, request: Json, updates: dict[_Target, Json]) -> None:
@@ -164,7 +164,7 @@ def _check_settings(table: Table, target: _Target, asked: Json) -> None:
     if throughput.billing_mode(table.definition) == throughput.ON_DEMAND:
         regions = ", ".join(f"'{region.upper()}'" for region in sorted(regions_of(table)))
         parameter = "ReplicaProvisionedRead" if target.region else "GlobalTableProvisionedWrite"
-        raise invalid(
+        raise validation_error(
             "Failed to update global table with name \N{LEFT SINGLE QUOTATION MARK}"
             f"{table.name}\N{LEFT SINGLE QUOTATION MARK}. Replicas {regions} BillingMode is "
             "PayPerRequest. You must convert table's BillingMode to PROVISIONED to set "
@@ -175,9 +175,9 @@ def _check_settings(table: Table, target: _Target, asked: Json) -> None:
         cause = f": Parameters {missing} are required unless auto scaling is being disabled."
         raise _failure(table, cause)
     if asked["MaximumUnits"] < asked["MinimumUnits"]:
-        raise invalid("Maximum capacity cannot be less than minimum capacity")
+        raise validation_error("Maximum capacity cannot be less than minimum capacity")
     if not 10 <= (value := asked["ScalingPolicyUpdate"][_TRACKING]["TargetValue"]) <= 90:
-        raise invalid(
+        raise validation_error(
             f"For predefined metric type {target.metric}, "
             f"target value must be between '10.0' and '90.0', but was '{value}'."
         )

@@ -3,9 +3,8 @@
 from typing import NoReturn
 
 from minidyn.engine.context import Context
-from minidyn.errors import INVALID, DynamoError, invalid
+from minidyn.errors import INVALID, DynamoError, validation_error
 from minidyn.operations.control import members
-from minidyn.operations.control.refusals import bad_value
 from minidyn.operations.control.replicas.auto_scaling import SETTINGS_UPDATE, no_global_table
 from minidyn.operations.control.replicas.request import REGION
 from minidyn.operations.members import NAME
@@ -56,7 +55,7 @@ def create_global_table(context: Context, request: Json) -> NoReturn:
 )
 def update_global_table(context: Context, request: Json) -> NoReturn:
     if not request["ReplicaUpdates"]:
-        raise invalid(INVALID.removesuffix(": "))
+        raise validation_error(INVALID.removesuffix(": "))
     if any("Create" in entry for entry in request["ReplicaUpdates"]):
         raise _unsupported()
     raise _not_found(request)
@@ -93,8 +92,8 @@ def update_global_table_settings(context: Context, request: Json) -> NoReturn:
 
 
 def _unsupported() -> DynamoError:
-    return bad_value(
-        "DynamoDB global tables version 2017.11.29 is not supported. We recommend using "
+    return validation_error(
+        INVALID + "DynamoDB global tables version 2017.11.29 is not supported. We recommend using "
         "DynamoDB global tables version 2019.11.21, instead of version 2017.11.29 (Legacy)."
     )
 

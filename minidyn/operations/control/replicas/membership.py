@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from minidyn.engine.context import Context
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.operations.control.states import replica_group
 from minidyn.operations.control.transitions import Job, Transition
 from minidyn.storage.tables import Table
@@ -44,13 +44,13 @@ def marked(entries: list[Json], regions: Collection[str], status: str) -> list[J
 
 def check_may_leave_alone(table: Table) -> None:
     if is_strong(table):
-        raise invalid(
+        raise validation_error(
             "Deletion of only one table replica is not supported for global tables "
             "with MultiRegionConsistency set to STRONG."
         )
 
 
-def draft_parting(transition: Transition, regions: Collection[str]) -> None:
+def plan_replica_removal(transition: Transition, regions: Collection[str]) -> None:
     """One member's side of some regions leaving the group, its own perhaps among them."""
     entries = transition.definition["Replicas"]
     if home_of(transition.table) in regions:
@@ -72,6 +72,6 @@ def leave_group(context: Context, table: Table) -> None:
     if "Replicas" in table.definition:
         for member in replica_group(context, table):
             transition = Transition(*member)
-            draft_parting(transition, [home_of(table)])
+            plan_replica_removal(transition, [home_of(table)])
             transition.begin()
             transition.run()

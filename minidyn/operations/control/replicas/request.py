@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from minidyn.errors import invalid
+from minidyn.errors import validation_error
 from minidyn.operations.control import members
 from minidyn.operations.members import NAME
 from minidyn.operations.shapes import Choice, ListOf, Long, Shape, Structure, Text
@@ -63,10 +63,10 @@ class Actions(NamedTuple):
 
 def actions_of(entries: list[Json]) -> Actions:
     if not all(entries):
-        raise invalid(NO_ACTIONS)
+        raise validation_error(NO_ACTIONS)
     verbs = {verb for entry in entries for verb in entry}
     if len(verbs) > 1:
-        raise invalid(
+        raise validation_error(
             "Update table operation with more than one type of replica actions not allowed."
         )
     (verb,) = verbs

@@ -1,15 +1,15 @@
 """What AWS refuses in a change of replicas."""
 
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError, invalid
+from minidyn.errors import INVALID, DynamoError, validation_error
 from minidyn.operations.control import encryption, throughput
-from minidyn.operations.control.refusals import bad_value, listed, quoted
+from minidyn.operations.control.refusals import listed, quoted
 from minidyn.operations.control.replicas import membership
 from minidyn.operations.control.replicas.request import NO_ACTIONS, Actions, actions_of
 from minidyn.operations.control.schemas import GLOBAL
 from minidyn.operations.control.states import replica_group
 from minidyn.operations.control.tables import check_unprotected
-from minidyn.operations.control.transitions import Job, check_at_rest
+from minidyn.operations.control.transitions import Job, check_idle
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -43,7 +43,7 @@ def check(context: Context, table: Table, request: Json, actions: Actions) -> No
     for _, member in replica_group(context, table):
         if verb == "Delete" and membership.home_of(member) in by_region:
             check_unprotected(member)
-        check_at_rest(member, Job.REPLICAS)
+        check_idle(member, Job.REPLICAS)
     if verb == "Update":
         for asked in by_region.values():
             _check_update(table, asked)
@@ -53,17 +53,19 @@ def check(context: Context, table: Table, request: Json, actions: Actions) -> No
 
 def _check_region(context: Context, table: Table, verb: str, region: str) -> None:
     if region not in _REGIONS:
-        raise invalid(
+        raise validation_error(
             f"Region {region} is not supported. The latest version of global tables "
             f"are only supported in the following regions: {listed(_REGIONS)}"
         )
     if verb in ("Create", "Delete") and region == membership.home_of(table):
-        raise invalid(
+        raise validation_error(
             "Cannot add or delete the local region through ReplicaUpdates. "
             "Use CreateTable, DeleteTable, or UpdateTable as required."
         )
     if verb == "Disassociate" and region != context.caller.region:
-        raise bad_value("Only the replica in the local region can be disassociated")
+        raise validation_error(
+            INVALID + "Only the replica in the local region can be disassociated"
+        )
 
 
 def _check_consistency(table: Table, request: Json, actions: Actions) -> None:
@@ -73,12 +75,12 @@ def _check_consistency(table: Table, request: Json, actions: Actions) -> None:
     if "GlobalTableWitnessUpdates" in request:
         witnesses = actions_of(request["GlobalTableWitnessUpdates"])
     if consistency and verb != "Create":
-        raise invalid(
+        raise validation_error(
             "Only Replica Create actions are supported "
             "when MultiRegionConsistency parameter is provided."
         )
     if witnesses.by_region and witnesses.verb == "Create" and consistency != "STRONG":
-        raise invalid(
+        raise validation_error(
             "MultiRegionConsistency must be set as STRONG "
             "when GlobalTableWitnessUpdates parameter is present."
         )
@@ -88,11 +90,13 @@ def _check_consistency(table: Table, request: Json, actions: Actions) -> None:
     if consistency == "STRONG":
         _check_new_strong_group(table, list(by_region), list(witnesses.by_region))
     if consistency and "Replicas" in table.definition:
-        raise invalid("MultiRegionConsistency parameter is unsupported on existing global table")
+        raise validation_error(
+            "MultiRegionConsistency parameter is unsupported on existing global table"
+        )
     if membership.is_strong(table):
         _check_strong_group_stays_whole(table, actions, bool(known and not witnesses.by_region))
     elif consistency != "STRONG" and verb != "Update" and len(by_region) > 1:
-        raise invalid(
+        raise validation_error(
             "Update table operation with more than one create or delete replica actions not allowed"
         )
 
@@ -100,15 +104,15 @@ def _check_consistency(table: Table, request: Json, actions: Actions) -> None:
 def _check_new_strong_group(table: Table, replicas: list[str], witnesses: list[str]) -> None:
     regions = [membership.home_of(table), *replicas, *witnesses]
     if len(regions) != 3:
-        raise invalid(f"Unsupported replica count for global tables {_IS_STRONG}.")
+        raise validation_error(f"Unsupported replica count for global tables {_IS_STRONG}.")
     if unfit := sorted(set(regions) - set(_STRONG_REGIONS)):
-        raise invalid(
+        raise validation_error(
             f"Unsupported Region(s) specified for global tables {_IS_STRONG}: {listed(unfit)}."
         )
     if set(witnesses) & set(replicas):
-        raise invalid("Cannot target multiple regions with the same action")
+        raise validation_error("Cannot target multiple regions with the same action")
     if regions[0] in witnesses:
-        raise invalid(
+        raise validation_error(
             "Cannot add a witness in the same region as an existing replica "
             f"when creating a global table {_IS_STRONG}."
         )
@@ -117,10 +121,12 @@ def _check_new_strong_group(table: Table, replicas: list[str], witnesses: list[s
 def _check_strong_group_stays_whole(table: Table, actions: Actions, spares_witness: bool) -> None:
     """Such a group is made in one call and taken apart in one call."""
     if actions.verb == "Create":
-        raise invalid("Cannot add replicas to a global table with strong MultiRegionConsistency")
+        raise validation_error(
+            "Cannot add replicas to a global table with strong MultiRegionConsistency"
+        )
     if actions.verb == "Delete":
         if spares_witness:
-            raise invalid("Update table delete operation does not include all witnesses.")
+            raise validation_error("Update table delete operation does not include all witnesses.")
         if len(actions.by_region) < len(table.definition["Replicas"]):
             membership.check_may_leave_alone(table)
 
@@ -128,34 +134,38 @@ def _check_strong_group_stays_whole(table: Table, actions: Actions, spares_witne
 def _check_creation(there: Context, table: Table, asked: Json) -> None:
     namesake = there.find_table(table.name) or table
     if namesake is not table or asked["RegionName"] in membership.regions_of(table):
-        raise invalid(
+        raise validation_error(
             f"Failed to create a the new replica of table with name: {quoted(table.name)} "
             "because one or more replicas already existed as tables."
         )
     if throughput.billing_mode(table.definition) == throughput.PROVISIONED and (
         "/Write" not in table.definition.get("AutoScaling", {})
     ):
-        raise invalid("Table write capacity should either be Pay-Per-Request or AutoScaled.")
+        raise validation_error(
+            "Table write capacity should either be Pay-Per-Request or AutoScaled."
+        )
     ours = table.definition.get("SSEDescription", {}).get("KMSMasterKeyArn")
     theirs = asked.get("KMSMasterKeyId")
     has_own_key = encryption.is_customer_key(ours)
     if (has_own_key and not theirs) or (theirs and not ours):
-        raise bad_value(_KEY_FOR_EACH)
+        raise validation_error(INVALID + _KEY_FOR_EACH)
     if has_own_key != encryption.is_customer_key(theirs):
-        raise bad_value("All replica keys must either be Customer Managed CMK or AWS Managed CMK.")
+        raise validation_error(
+            INVALID + "All replica keys must either be Customer Managed CMK or AWS Managed CMK."
+        )
 
 
 def _check_update(table: Table, asked: Json) -> None:
     owners = [asked, *asked.get(GLOBAL, ())]
     if all(owner.keys() <= {"RegionName", "IndexName", GLOBAL} for owner in owners):
-        raise invalid(NO_ACTIONS)
+        raise validation_error(NO_ACTIONS)
     # A replica's key is changed by SSESpecification, in its own region.
     if "KMSMasterKeyId" in asked:
-        raise bad_value(_KEY_FOR_EACH)
+        raise validation_error(INVALID + _KEY_FOR_EACH)
     mode = throughput.billing_mode(table.definition)
     for owner in owners:
         if mode == throughput.ON_DEMAND and "ProvisionedThroughputOverride" in owner:
-            raise invalid(throughput.NO_UNITS_ON_DEMAND)
+            raise validation_error(throughput.NO_UNITS_ON_DEMAND)
         caps = {"OnDemandThroughput": owner.get("OnDemandThroughputOverride", {})}
         throughput.check_table_throughput(caps, mode, is_update=True)
 
@@ -163,19 +173,20 @@ def _check_update(table: Table, asked: Json) -> None:
 def _check_disassociation(table: Table) -> None:
     is_protected = table.definition.get("DisassociationProtectionEnabled")
     if is_protected is None:
-        raise bad_value(
-            "Only a replica of a global table with MultiRegionConsistency set to EVENTUAL "
+        raise validation_error(
+            INVALID
+            + "Only a replica of a global table with MultiRegionConsistency set to EVENTUAL "
             "can be disassociated"
         )
     if is_protected:
-        raise invalid(
+        raise validation_error(
             "Replica cannot be disassociated as it is currently protected against "
             "disassociation. Disable disassociation protection first."
         )
 
 
 def _not_members(noun: str, regions: list[str]) -> DynamoError:
-    return invalid(
+    return validation_error(
         f"Update global table operation failed because one or more {noun} were not part of "
         f"the global table. Please retry the request without these {noun}: {listed(regions)}."
     )

@@ -35,7 +35,7 @@ def update_replicas(context: Context, table: Table, request: Json) -> list[Trans
         if verb == "Update":
             _draft_update(transition, by_region)
         else:
-            membership.draft_parting(transition, by_region)
+            membership.plan_replica_removal(transition, by_region)
         transition.begin()
     for transition in transitions:
         if verb == "Delete" and home_of(transition.table) in by_region:
@@ -54,7 +54,7 @@ def _create(
     added = []
     for region, asked in by_region.items():
         there, entry = context.in_region(region), entry_for(region)
-        if there.space is context.space:
+        if there.namespace is context.namespace:
             entry[overrides.KEPT] = asked
         else:
             others = [entry_for(other) for other in regions if other != region]

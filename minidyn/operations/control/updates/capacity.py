@@ -1,9 +1,8 @@
 """Changing the billing mode, and the throughput of a table and its global indexes."""
 
 from minidyn.engine import lifecycle
-from minidyn.errors import invalid
+from minidyn.errors import INVALID, validation_error
 from minidyn.operations.control import throughput
-from minidyn.operations.control.refusals import bad_value
 from minidyn.operations.control.schemas import GLOBAL, VECTOR
 from minidyn.operations.control.states import timestamp
 from minidyn.operations.control.throughput import ON_DEMAND, PROVISIONED
@@ -22,9 +21,11 @@ def check(table: Table, request: Json) -> None:
     if "OnDemandThroughput" in request:
         check_admitted(table, Job.ON_DEMAND_CAPS)
     if mode == PROVISIONED and VECTOR in definition:
-        raise bad_value("Tables with vector indexes must be in PAY_PER_REQUEST mode")
+        raise validation_error(
+            INVALID + "Tables with vector indexes must be in PAY_PER_REQUEST mode"
+        )
     throughput.check_table_throughput(request, mode, is_update=True)
-    throughput.check_warmth(request, definition, "table")
+    throughput.check_warm_throughput(request, definition, "table")
     _check_units_change(request, definition, "the table", "the table")
     updates = capacity_updates(request)
     for index in definition.get(GLOBAL, ()):
@@ -36,14 +37,17 @@ def _check_index(asked: Json, index: Json, mode: str, is_switch: bool) -> None:
     name = index["IndexName"]
     is_empty = asked.keys() <= {"IndexName"}
     if mode == ON_DEMAND and (is_empty or "ProvisionedThroughput" in asked):
-        raise bad_value(
-            f"The only Updates for index: {name} when TableThroughputMode is PAY_PER_REQUEST "
+        raise validation_error(
+            INVALID
+            + f"The only Updates for index: {name} when TableThroughputMode is PAY_PER_REQUEST "
             "can be to OnDemandThroughput, WarmThroughput"
         )
     if mode == PROVISIONED and (is_empty or is_switch) and "ProvisionedThroughput" not in asked:
-        raise bad_value(f"ProvisionedThroughput must be specified for index: {name}")
+        raise validation_error(
+            f"{INVALID}ProvisionedThroughput must be specified for index: {name}"
+        )
     throughput.check_index_throughput(asked, mode, is_update=True)
-    throughput.check_warmth(asked, index, f"index {name}")
+    throughput.check_warm_throughput(asked, index, f"index {name}")
     _check_units_change(asked, index, f"the index {name}", f"index {name}")
 
 
@@ -54,7 +58,7 @@ def _check_units_change(asked: Json, current: Json, subject: str, owner: str) ->
             f"Current {name} provisioned for {owner}: {amount}. Requested {name}: {amount}. "
             for name, amount in units.items()
         )
-        raise invalid(
+        raise validation_error(
             f"The provisioned throughput for {subject} will not change. "
             f"The requested value equals the current value. {''.join(figures)}"
             "Refer to the Amazon DynamoDB Developer Guide for current limits "

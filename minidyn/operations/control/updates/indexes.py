@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from minidyn.engine import lifecycle
-from minidyn.errors import DynamoError, invalid, not_found
+from minidyn.errors import INVALID, DynamoError, not_found, validation_error
 from minidyn.operations.control import creation, schemas, throughput
-from minidyn.operations.control.refusals import bad_value, first_repeat, in_use, over_limit
+from minidyn.operations.control.refusals import first_repeat, in_use, over_limit
 from minidyn.operations.control.schemas import GLOBAL, VECTOR
 from minidyn.operations.control.states import timestamp
 from minidyn.operations.control.transitions import (
@@ -67,17 +67,20 @@ def check_entries(request: Json) -> None:
     for member, noun, entry_name, verbs in _LISTS.values():
         entries = request.get(member)
         if entries == []:
-            raise bad_value(f"List of {member} is empty")
+            raise validation_error(f"{INVALID}List of {member} is empty")
         for entry in entries or ():
             if not entry:
                 choices = ", ".join(f"{entry_name}.{verb}" for verb in verbs)
-                raise bad_value(f"One of {choices} must not be null")
+                raise validation_error(f"{INVALID}One of {choices} must not be null")
             if len(entry) > 1:
-                raise bad_value(f"Only one {noun} action is allowed per {entry_name} object")
+                raise validation_error(
+                    f"{INVALID}Only one {noun} action is allowed per {entry_name} object"
+                )
         names = (asked["IndexName"] for entry in entries or () for asked in entry.values())
         if name := first_repeat(names):
-            raise bad_value(
-                f"Only one {noun} update per index is allowed simultaneously. Index: {name}"
+            raise validation_error(
+                INVALID
+                + f"Only one {noun} update per index is allowed simultaneously. Index: {name}"
             )
 
 
@@ -132,7 +135,7 @@ def _check_addition(table: Table, request: Json, action: Action) -> None:
     else:
         _check_new_global_index(action, defined, mode)
     if action.name in table.indexes:
-        raise invalid("Attempting to create an index which already exists")
+        raise validation_error("Attempting to create an index which already exists")
     _check_types_kept(action.asked, schemas.attribute_types(table.definition), defined)
     most = schemas.INDEX_LIMITS[GLOBAL]
     if action.kind == GLOBAL and len(table.definition.get(GLOBAL, ())) == most:
@@ -144,11 +147,13 @@ def _check_addition(table: Table, request: Json, action: Action) -> None:
 
 def _check_new_global_index(action: Action, defined: dict[str, str], mode: str) -> None:
     if not defined:
-        raise bad_value(f"AttributeDefinitions is not specified for index: {action.name}")
+        raise validation_error(
+            f"{INVALID}AttributeDefinitions is not specified for index: {action.name}"
+        )
     schemas.check_global_index(action.asked, defined)
     if mode == throughput.PROVISIONED and "ProvisionedThroughput" not in action.asked:
-        raise bad_value(
-            "Both ReadCapacityUnits and WriteCapacityUnits must be specified "
+        raise validation_error(
+            INVALID + "Both ReadCapacityUnits and WriteCapacityUnits must be specified "
             f"for index: {action.name}"
         )
     throughput.check_index_throughput(action.asked, mode)
@@ -158,8 +163,9 @@ def _check_types_kept(index: Json, stored: dict[str, str], defined: dict[str, st
     for element in index.get("KeySchema") or index.get("SearchSchema", ()):
         name, role = element.values()
         if stored.get(name, defined[name]) != defined[name]:
-            raise bad_value(
-                "Attributes cannot be redefined. Please check that your attribute has the same "
+            raise validation_error(
+                INVALID
+                + "Attributes cannot be redefined. Please check that your attribute has the same "
                 "type as previously defined. "
                 f"Existing schema: Schema:[SchemaElement: key{{{name}:{stored[name]}:{role}}}] "
                 f"New schema: Schema:[SchemaElement: key{{{name}:{defined[name]}:{role}}}]"
@@ -171,7 +177,7 @@ def _check_state(table: Table, action: Action) -> None:
     index = table.indexes.get(action.name)
     if index is None or index.kind.value != action.kind:
         if index and (action.kind, action.verb) == (GLOBAL, "Delete"):
-            raise invalid(
+            raise validation_error(
                 f"Cannot delete an index that is not a GlobalSecondaryIndex: {action.name}"
             )
         raise not_found(f"Index {action.name} for table {table.name}")

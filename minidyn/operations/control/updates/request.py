@@ -1,8 +1,7 @@
 """UpdateTable's members, and which of them may share a request."""
 
-from minidyn.errors import invalid
+from minidyn.errors import INVALID, validation_error
 from minidyn.operations.control import members, throughput
-from minidyn.operations.control.refusals import bad_value
 from minidyn.operations.control.replicas.request import REPLICA_UPDATES, WITNESS_UPDATES
 from minidyn.operations.control.updates import indexes
 from minidyn.operations.members import NAME
@@ -61,7 +60,7 @@ def check_request(request: Json) -> None:
     if request.get("OnDemandThroughput") == {}:
         changes.remove("OnDemandThroughput")
     if not changes:
-        raise invalid(
+        raise validation_error(
             "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, "
             "GlobalSecondaryIndexUpdates, SSESpecification, ReplicaUpdates, "
             "MultiAccountReplicaReady, ReplicaTransitRoleArn, MultiRegionConsistency, "
@@ -69,41 +68,56 @@ def check_request(request: Json) -> None:
             "or TableClass is required"
         )
     indexes.check_entries(request)
-    _check_company(request, changes)
+    _check_exclusive_parameters(request, changes)
     mode = request.get("BillingMode")
     if mode == throughput.PROVISIONED and "ProvisionedThroughput" not in request:
-        raise bad_value("ProvisionedThroughput must be specified when BillingMode is PROVISIONED")
+        raise validation_error(
+            INVALID + "ProvisionedThroughput must be specified when BillingMode is PROVISIONED"
+        )
     if mode is not None:
         throughput.check_table_throughput(request, mode, is_update=True)
     if stream := request.get("StreamSpecification"):
         _check_stream_specification(stream)
 
 
-def _check_company(request: Json, changes: set[str]) -> None:
+def _check_exclusive_parameters(request: Json, changes: set[str]) -> None:
     if changes != {"ReplicaUpdates"} and (
         "GlobalTableWitnessUpdates" in request or "MultiRegionConsistency" in request
     ):
-        raise invalid(
+        raise validation_error(
             "Requests that modify replicas or witnesses must not also modify other fields"
         )
     for name, operation in _SOLITARY.items():
         if name in changes and len(changes) > 1:
-            raise bad_value(f"{operation} must be the only operation in the request")
+            raise validation_error(
+                f"{INVALID}{operation} must be the only operation in the request"
+            )
     if "OnDemandThroughput" in changes and changes - {"OnDemandThroughput", "BillingMode"}:
-        raise bad_value(
-            "OnDemandThroughput can only be combined with BillingMode in an UpdateTable request"
+        raise validation_error(
+            INVALID
+            + "OnDemandThroughput can only be combined with BillingMode in an UpdateTable request"
         )
     if {"StreamSpecification", "ProvisionedThroughput"} <= changes:
-        raise bad_value("You cannot modify stream status while updating table IOPS")
+        raise validation_error(
+            INVALID + "You cannot modify stream status while updating table IOPS"
+        )
     if indexes.additions_and_drops(request):
         if "ProvisionedThroughput" in changes:
-            raise bad_value("You cannot create or delete index while updating table IOPS")
+            raise validation_error(
+                INVALID + "You cannot create or delete index while updating table IOPS"
+            )
         if "StreamSpecification" in changes:
-            raise bad_value("You cannot create or delete index while changing stream status")
+            raise validation_error(
+                INVALID + "You cannot create or delete index while changing stream status"
+            )
 
 
 def _check_stream_specification(stream: Json) -> None:
     if stream["StreamEnabled"] and "StreamViewType" not in stream:
-        raise bad_value("If stream is being enabled then UpdateViewType is required")
+        raise validation_error(
+            INVALID + "If stream is being enabled then UpdateViewType is required"
+        )
     if not stream["StreamEnabled"] and "StreamViewType" in stream:
-        raise bad_value("If stream is being disabled, then UpdateViewType must not be specified")
+        raise validation_error(
+            INVALID + "If stream is being disabled, then UpdateViewType must not be specified"
+        )

@@ -1,9 +1,9 @@
 """Changing a table's stream, encryption, class and protections."""
 
 from minidyn.engine.context import Context
-from minidyn.errors import invalid
+from minidyn.errors import INVALID, validation_error
 from minidyn.operations.control import encryption
-from minidyn.operations.control.refusals import bad_value, in_use
+from minidyn.operations.control.refusals import in_use
 from minidyn.operations.control.states import timestamp
 from minidyn.operations.control.stream_store import close_stream, open_stream
 from minidyn.operations.control.transitions import Job, Transition, check_admitted
@@ -24,40 +24,43 @@ def check(context: Context, table: Table, request: Json) -> None:
         check_admitted(table, Job.TABLE_CLASS)
     # Only a member of an eventually consistent global table has the setting.
     if "DisassociationProtectionEnabled" in request.keys() - definition.keys():
-        raise bad_value(
-            "DisassociationProtectionEnabled can only be set on a replica of a global table "
+        raise validation_error(
+            INVALID
+            + "DisassociationProtectionEnabled can only be set on a replica of a global table "
             "with MultiRegionConsistency set to EVENTUAL"
         )
     if request.get(_REPLICATION_MODE) == "ENABLED_WITH_OVERRIDES":
-        raise invalid(
+        raise validation_error(
             f"Value 'ENABLED_WITH_OVERRIDES' at '{_REPLICATION_MODE}' failed to satisfy "
             "constraint: Only ENABLED and DISABLED settings replication are supported"
         )
     if _REPLICATION_MODE in request and "Replicas" in definition:
-        raise bad_value(f"{_REPLICATION_MODE} can only be set on a regional table")
+        raise validation_error(f"{INVALID}{_REPLICATION_MODE} can only be set on a regional table")
 
 
 def _check_stream(table: Table, enables: bool) -> None:
     if not enables and "Replicas" in table.definition:
-        raise bad_value("Disabling Stream is not allowed for a Global Table replica.")
+        raise validation_error(
+            INVALID + "Disabling Stream is not allowed for a Global Table replica."
+        )
     check_admitted(table, Job.STREAM)
     if enables and "StreamSpecification" in table.definition:
-        raise invalid(f"Table already has an enabled stream: TableName: {table.name}")
+        raise validation_error(f"Table already has an enabled stream: TableName: {table.name}")
     if not enables and "StreamSpecification" not in table.definition:
-        raise invalid(f"Table has no stream to disable: TableName: {table.name}")
+        raise validation_error(f"Table has no stream to disable: TableName: {table.name}")
 
 
 def _check_encryption(context: Context, current: Json | None, specification: Json) -> None:
     asked = encryption.sse_description(context, specification)
     if current is None:
         if asked is None:
-            raise bad_value("Table is already encrypted by default")
+            raise validation_error(INVALID + "Table is already encrypted by default")
     elif current["Status"] == "UPDATING":
         raise in_use("Server-Side Encryption is still being updated")
     # An alias or id of the same key is accepted.
     elif specification.get("KMSMasterKeyId") == current["KMSMasterKeyArn"]:
-        raise bad_value(
-            "Table is already encrypted with given KMSMasterKeyId. "
+        raise validation_error(
+            INVALID + "Table is already encrypted with given KMSMasterKeyId. "
             "Use KMSMasterKeyId parameter if you want to change Master Key"
         )
 

@@ -1,4 +1,4 @@
-"""A fault is raised with its cause, and gains its place on the way out.
+"""An error is raised with its cause, and gains its place on the way out.
 
 template.yaml: Resources.Orders: TableName: the parameter Stage has no default; ...
 """
@@ -14,20 +14,20 @@ class LoadError(ValueError):
     """A file cannot be loaded. The message gives the file, the place in it and the cause."""
 
 
-FAULTS = (LoadError, DynamoError, OSError, RecursionError, UnicodeEncodeError)
+LOAD_ERRORS = (LoadError, DynamoError, OSError, RecursionError, UnicodeEncodeError)
 
 
-def located(place: object, fault: Exception, hint: str = "") -> LoadError:
-    """One of `FAULTS`, as it reads from a step further out."""
-    cause = str(fault)
-    if isinstance(fault, DynamoError):
-        cause = fault.text or fault.family
-    elif isinstance(fault, OSError):
-        cause = fault.strerror or cause
-    elif isinstance(fault, RecursionError):
+def located(place: object, error: Exception, hint: str = "") -> LoadError:
+    """One of `LOAD_ERRORS`, as it reads from a step further out."""
+    cause = str(error)
+    if isinstance(error, DynamoError):
+        cause = error.message or error.code
+    elif isinstance(error, OSError):
+        cause = error.strerror or cause
+    elif isinstance(error, RecursionError):
         cause = "it is nested too deeply"
-    elif isinstance(fault, UnicodeEncodeError):
-        cause = f"{fault.object[fault.start]!r} is only half of a character"
+    elif isinstance(error, UnicodeEncodeError):
+        cause = f"{error.object[error.start]!r} is only half of a character"
     return LoadError(f"{place}: {cause}{hint}")
 
 
@@ -35,8 +35,8 @@ def located(place: object, fault: Exception, hint: str = "") -> LoadError:
 def at(place: object) -> Iterator[None]:
     try:
         yield
-    except FAULTS as fault:
-        raise located(place, fault) from None
+    except LOAD_ERRORS as error:
+        raise located(place, error) from None
 
 
 def shown(value: object) -> str:

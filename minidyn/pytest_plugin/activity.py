@@ -1,4 +1,4 @@
-"""What a test did to one emulator, told to the user: its last calls, and its idle faults."""
+"""What a test did to one emulator, told to the user: its last calls, and its unfired faults."""
 
 import warnings
 
@@ -8,7 +8,7 @@ from minidyn.emulator import Emulator
 from minidyn.engine.faults import Fault
 
 
-class Account:
+class TestActivity:
     """Covers what happens from when it is made."""
 
     def __init__(self, emulator: Emulator) -> None:
@@ -27,7 +27,7 @@ class Account:
         """Work the section out now, while the data that explains it is still there."""
         self._section = self.section()
 
-    def warn_of_idle_faults(self, item: pytest.Item) -> None:
+    def warn_of_unfired_faults(self, item: pytest.Item) -> None:
         """A fault that never fired means a test that proved less than it seems to."""
         for fault in self._faults.waiting:
             if not fault.has_fired and not any(fault is old for old in self._faults_before):

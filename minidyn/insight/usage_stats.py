@@ -1,6 +1,6 @@
 """What the calls so far have shown about each table and index, for advice to judge.
 
-Evidence hangs weakly on the table or index object, so it goes when that goes,
+UsageStats hangs weakly on the table or index object, so it goes when that goes,
 and a namesake starts clean. Each collection here has a fixed bound. The first
 call after a snapshot copies the evidence and journals the original, so the
 journal does not grow with the number of reads either.
@@ -158,7 +158,7 @@ class Usage:
             _trim(self.growing_lists, lambda runs: max(runs.values()))
 
 
-class Evidence:
+class UsageStats:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._usage: WeakKeyDictionary[Source, Usage] = WeakKeyDictionary()

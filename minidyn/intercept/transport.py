@@ -16,7 +16,7 @@ _session = cache(boto3.Session)
 _session_lock = threading.Lock()
 
 
-class Port(Destination):
+class InProcessTransport(Destination):
     def client(self, service_name: str, **keywords: Any) -> Any:
         client = self._make("client", service_name, keywords)
         bind(client, self)

@@ -48,7 +48,7 @@ def bounds(need, low, high):
 def refusal(call, *arguments):
     with pytest.raises(DynamoError) as caught:
         call(*arguments)
-    assert caught.value.family == "ValidationException"
+    assert caught.value.code == "ValidationException"
     return caught.value
 
 
@@ -169,24 +169,24 @@ KEY_CONDITIONS = {
 @rows(CONDITIONS)
 def test_condition(text, fault):
     error = refusal(Placeholders(NAMES, VALUES).condition, "FilterExpression", text)
-    assert (error.text, error.stage) == (f"Invalid FilterExpression: {fault}", Stage.REQUEST)
+    assert (error.message, error.stage) == (f"Invalid FilterExpression: {fault}", Stage.REQUEST)
 
 
 @rows(UPDATES)
 def test_update(text, fault):
     error = refusal(Placeholders(NAMES, VALUES).update, text)
-    assert error.text == f"Invalid UpdateExpression: {fault}"
+    assert error.message == f"Invalid UpdateExpression: {fault}"
 
 
 @rows(PROJECTIONS)
 def test_projection(text, fault):
     error = refusal(Placeholders(NAMES, None).projection, text)
-    assert error.text == f"Invalid ProjectionExpression: {fault}"
+    assert error.message == f"Invalid ProjectionExpression: {fault}"
 
 
 @rows(KEY_CONDITIONS)
 def test_key_condition(text, fault):
-    assert refusal(Placeholders(NAMES, VALUES).key_condition, text).text == fault
+    assert refusal(Placeholders(NAMES, VALUES).key_condition, text).message == fault
 
 
 @pytest.mark.parametrize(
@@ -200,29 +200,29 @@ def test_key_condition(text, fault):
     ],
 )
 def test_bad_placeholders(names, values, text):
-    assert refusal(Placeholders, names, values).text == text
+    assert refusal(Placeholders, names, values).message == text
 
 
 def test_placeholders_have_size_limits():
     Placeholders({"#" + "a" * 254: "a"}, {":a": {"S": "x" * 2_000_000}})
-    assert "too long" in refusal(Placeholders, {"#" + "a" * 255: "a"}, None).text
-    assert "size" in refusal(Placeholders, None, {":a": {"S": "x" * 2**21}}).text
+    assert "too long" in refusal(Placeholders, {"#" + "a" * 255: "a"}, None).message
+    assert "size" in refusal(Placeholders, None, {":a": {"S": "x" * 2**21}}).message
 
 
 def test_the_old_validator_names_the_bad_value():
     error = refusal(Placeholders, None, {":v": {"SS": []}})
-    assert error.text == f"{INVALID}An string set  may not be empty"
-    assert error.old_text == (
-        f"ExpressionAttributeValues contains invalid value: {error.text} for key :v"
+    assert error.message == f"{INVALID}An string set  may not be empty"
+    assert error.old_message == (
+        f"ExpressionAttributeValues contains invalid value: {error.message} for key :v"
     )
 
 
 def test_use_is_judged_across_all_expressions():
     placeholders = Placeholders({"#a": "a", "#b": "b"}, {":n": {"N": "1"}})
     unused = "Value provided in ExpressionAttribute{} unused in expressions: keys: {}"
-    assert refusal(placeholders.check_all_used).text == unused.format("Names", "{#a, #b}")
+    assert refusal(placeholders.check_all_used).message == unused.format("Names", "{#a, #b}")
     placeholders.update("REMOVE #a, #b")
-    assert refusal(placeholders.check_all_used).text == unused.format("Values", "{:n}")
+    assert refusal(placeholders.check_all_used).message == unused.format("Values", "{:n}")
     placeholders.condition("ConditionExpression", "#a = :n")
     placeholders.check_all_used()
 
@@ -236,4 +236,4 @@ def test_a_cached_expression_is_checked_against_each_request():
         (None, {":v": {"N": "1"}}, NO_NAME + "#a"),
     ]:
         error = refusal(Placeholders(names, values).condition, "FilterExpression", text)
-        assert error.text.endswith(fault)
+        assert error.message.endswith(fault)

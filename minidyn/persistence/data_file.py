@@ -13,9 +13,9 @@ from pathlib import Path
 
 from minidyn import limits
 from minidyn.engine.database import Database
-from minidyn.files import data_file_format as file_format
-from minidyn.files.data_file_format import UnfitFile
-from minidyn.files.data_file_mirror import CLOCK_ADVANCE, SqliteMirror
+from minidyn.persistence import file_format
+from minidyn.persistence.file_format import UnfitFile
+from minidyn.persistence.writer import CLOCK_ADVANCE, SqliteWriter
 
 _LOG_SIZE = 16 * limits.MB
 
@@ -26,13 +26,13 @@ class DataFileError(Exception):
 
 class DataFile:
     def __init__(self, path: Path, database: Database) -> None:
-        """Hold the file, read it into the empty `database`, and mirror that from now on.
+        """Hold the file, read it into the empty `database`, and copy that to it from now on.
 
         A file that `is_new` gets its schema with the database's next commit.
         """
         self._database = database
         options = database.options
-        # Spaces are named by the one, and every ARN holds the other.
+        # Namespaces are named by the one, and every ARN holds the other.
         self._settings = {"isolate": options.isolate, "account_id": options.account_id}
         with _explaining(path), ExitStack() as on_failure:
             self._path = path.resolve()
@@ -86,16 +86,16 @@ class DataFile:
         )
 
     def _prepare_to_write(self) -> None:
-        mirror = SqliteMirror(self._connection, self._database.clock)
+        persistence = SqliteWriter(self._connection, self._database.clock)
         if self.is_new:
             # Before the log exists, so that the file's own header says whose it is.
             self._connection.execute(f"PRAGMA application_id = {file_format.APPLICATION_ID}")
-            mirror.create(self._settings)
+            persistence.create(self._settings)
         self._connection.execute("PRAGMA journal_mode = WAL")
         self._connection.execute("PRAGMA synchronous = NORMAL")
         # Otherwise the log stays as large as the largest commit, such as a load, until we close.
         self._connection.execute(f"PRAGMA journal_size_limit = {_LOG_SIZE}")
-        self._database.store.mirror = mirror
+        self._database.store.persistence = persistence
 
     def _beside(self, suffix: str) -> Path:
         return self._path.with_name(self._path.name + suffix)

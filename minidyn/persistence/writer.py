@@ -9,11 +9,11 @@ import sqlite3
 import orjson
 
 from minidyn.clock import Clock
-from minidyn.files.data_file_format import SCHEMA, TABLES_BY_SPACE, checksum
+from minidyn.persistence.file_format import SCHEMA, TABLES_BY_SPACE, checksum
 from minidyn.storage.keys import HASH_SIZE
-from minidyn.storage.logs import Log
+from minidyn.storage.logs import ChangeLog
 from minidyn.storage.rows import Record
-from minidyn.storage.store import MirrorError
+from minidyn.storage.store import PersistenceError
 from minidyn.storage.tables import Change, Table
 from minidyn.values import Json
 
@@ -27,7 +27,7 @@ _SAVE_DOCUMENT = """INSERT INTO documents VALUES (?, ?, ?, ?, ?) ON CONFLICT (sp
     DO UPDATE SET document = excluded.document, checksum = excluded.checksum"""
 
 
-class SqliteMirror:
+class SqliteWriter:
     def __init__(self, connection: sqlite3.Connection, clock: Clock) -> None:
         self._connection = connection
         self._clock = clock
@@ -41,60 +41,60 @@ class SqliteMirror:
         for name, value in {**settings, CLOCK_ADVANCE: 0.0}.items():
             self._queue(_SAVE_SETTING, name, value)
 
-    def add_space(self, name: str) -> None:
-        """A mere read makes a space, so one is saved only with its first table."""
+    def add_namespace(self, name: str) -> None:
+        """A mere read makes a namespace, so one is saved only with its first table."""
 
-    def drop_space(self, name: str) -> None:
+    def drop_namespace(self, name: str) -> None:
         for table in TABLES_BY_SPACE:
             self._queue(f"DELETE FROM {table} WHERE space = ?", name)
 
     def save_table(self, table: Table) -> None:
-        row = table.space, table.name, *_summed(table.definition)
-        self._queue("INSERT OR IGNORE INTO spaces VALUES (?)", table.space)
+        row = table.namespace, table.name, *_summed(table.definition)
+        self._queue("INSERT OR IGNORE INTO spaces VALUES (?)", table.namespace)
         self._queue("REPLACE INTO tables VALUES (?, ?, ?, ?)", *row)
 
     def drop_table(self, table: Table) -> None:
         for part in ("tables", "items"):
             statement = f"DELETE FROM {part} WHERE space = ? AND table_name = ?"
-            self._queue(statement, table.space, table.name)
+            self._queue(statement, table.namespace, table.name)
 
     def save_item(self, change: Change) -> None:
         # Without its hash, a position is the same under every --hash-seed.
-        key = change.table.space, change.table.name, change.position[HASH_SIZE:]
+        key = change.table.namespace, change.table.name, change.position[HASH_SIZE:]
         if change.new is None:
             self._queue("DELETE FROM items WHERE space = ? AND table_name = ? AND key = ?", *key)
         else:
             self._queue(_SAVE_ITEM, *key, *_columns(change.new), checksum(change.new.json))
 
-    def save_document(self, space: str, kind: str, name: str, document: Json | None) -> None:
-        key = space, kind, name
+    def save_metadata(self, namespace: str, kind: str, name: str, document: Json | None) -> None:
+        key = namespace, kind, name
         if document is None:
             self._queue("DELETE FROM documents WHERE space = ? AND kind = ? AND name = ?", *key)
         else:
             self._queue(_SAVE_DOCUMENT, *key, *_summed(document))
 
-    def add_log(self, log: Log) -> None:
+    def add_log(self, log: ChangeLog) -> None:
         self.drop_log(log)  # In memory, a new log replaces any of the same name.
         self._save_log(log)
 
-    def drop_log(self, log: Log) -> None:
+    def drop_log(self, log: ChangeLog) -> None:
         for part in ("logs", "log_entries"):
-            self._queue(f"DELETE FROM {part} WHERE space = ? AND log = ?", log.space, log.name)
+            self._queue(f"DELETE FROM {part} WHERE space = ? AND log = ?", log.namespace, log.name)
 
-    def save_newest_entry(self, log: Log) -> None:
+    def save_newest_entry(self, log: ChangeLog) -> None:
         number = log.end - 1
         time, old, new, by_service = log[number]
         self._queue(
             "INSERT INTO log_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(log.space, log.name, number, time, by_service),
+            *(log.namespace, log.name, number, time, by_service),
             *_columns(old),
             *_columns(new),
             checksum(old.json if old else None, new.json if new else None),
         )
 
-    def drop_trimmed_entries(self, log: Log) -> None:
+    def drop_trimmed_entries(self, log: ChangeLog) -> None:
         statement = "DELETE FROM log_entries WHERE space = ? AND log = ? AND number < ?"
-        self._queue(statement, log.space, log.name, log.first)
+        self._queue(statement, log.namespace, log.name, log.first)
         self._save_log(log)
 
     def commit(self) -> None:
@@ -107,7 +107,7 @@ class SqliteMirror:
         try:
             self._write(waiting)
         except sqlite3.Error as error:
-            raise MirrorError(f"minidyn could not write its data file: {error}") from error
+            raise PersistenceError(f"minidyn could not write its data file: {error}") from error
         self._saved_advance = self._clock._offset
 
     def rollback(self) -> None:
@@ -122,8 +122,8 @@ class SqliteMirror:
             for statement, values in waiting:
                 self._connection.execute(statement, values)
 
-    def _save_log(self, log: Log) -> None:
-        row = log.space, log.name, log.first, log.trimmed_until
+    def _save_log(self, log: ChangeLog) -> None:
+        row = log.namespace, log.name, log.first, log.trimmed_until
         self._queue("REPLACE INTO logs VALUES (?, ?, ?, ?)", *row)
 
     def _queue(self, statement: str, *values: object) -> None:

@@ -1,7 +1,7 @@
 """What is worth keeping of a call that went wrong, or found nothing.
 
-Taking a clue is cheap, and `explanations` turns it into words only on demand.
-A clue holds its table weakly, so that the log keeps no dropped table alive.
+Taking a detail is cheap, and `explanations` turns it into words only on demand.
+A detail holds its table weakly, so that the log keeps no dropped table alive.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from minidyn.protocol import Exchange
 from minidyn.storage.tables import Table
 from minidyn.values import Item
 
-CLUES_PER_CALL = 3
+DETAILS_PER_CALL = 3
 
 
 class FalseCondition(NamedTuple):
@@ -53,22 +53,22 @@ class MissingTable(NamedTuple):
     """Set if the table was there, but not ready."""
 
 
-Clue = FalseCondition | Miss | AllFiltered | MissingTable
+FailureDetail = FalseCondition | Miss | AllFiltered | MissingTable
 
 
-def clues_in(exchange: Exchange) -> tuple[Clue, ...]:
-    return tuple(islice(_all_clues(exchange), CLUES_PER_CALL))
+def details_of(exchange: Exchange) -> tuple[FailureDetail, ...]:
+    return tuple(islice(_all_details(exchange), DETAILS_PER_CALL))
 
 
-def weight_of(clue: Clue) -> int:
+def weight_of(detail: FailureDetail) -> int:
     """The JSON length of the parts that can be large. Keys and names cannot."""
-    if isinstance(clue, Miss | MissingTable):
+    if isinstance(detail, Miss | MissingTable):
         return 0
-    stored = clue.stored if isinstance(clue, FalseCondition) else None
-    return len(orjson.dumps([stored, clue.condition and dict(clue.condition.values)]))
+    stored = detail.stored if isinstance(detail, FalseCondition) else None
+    return len(orjson.dumps([stored, detail.condition and dict(detail.condition.values)]))
 
 
-def _all_clues(exchange: Exchange) -> Iterator[Clue]:
+def _all_details(exchange: Exchange) -> Iterator[FailureDetail]:
     context, error = exchange.context, exchange.error
     for (table, write, _, _), stored in context.failed_conditions:
         key = table.key.key_of(write.attributes)
@@ -80,11 +80,11 @@ def _all_clues(exchange: Exchange) -> Iterator[Clue]:
     for page in context.pages:
         if not page.items:
             yield from _empty_page(page)
-    if error and error.family in ("ResourceNotFoundException", "TableNotFoundException"):
+    if error and error.code in ("ResourceNotFoundException", "TableNotFoundException"):
         yield from _missing_tables(context, tables_named(exchange.request))
 
 
-def _empty_page(page: Page) -> Iterator[Clue]:
+def _empty_page(page: Page) -> Iterator[FailureDetail]:
     read = page.read
     if read.filter and page.scanned:
         yield AllFiltered(page.scanned, read.filter)
@@ -95,9 +95,9 @@ def _empty_page(page: Page) -> Iterator[Clue]:
         yield Miss(ref(read.table), name, read.key_tests, read.low, read.high, any(stored))
 
 
-def _missing_tables(context: Context, names: list[str]) -> Iterator[Clue]:
+def _missing_tables(context: Context, names: list[str]) -> Iterator[FailureDetail]:
     for name in filter(None, dict.fromkeys(names)):
-        table = context.space.tables.get(name)
+        table = context.namespace.tables.get(name)
         status = table.definition["TableStatus"] if table else None
         if status in (None, "CREATING", "DELETING"):
             yield MissingTable(name, status)

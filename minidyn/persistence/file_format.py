@@ -13,7 +13,7 @@ import orjson
 
 from minidyn.storage.logs import LogEntry
 from minidyn.storage.rows import Record
-from minidyn.storage.store import Space, Store
+from minidyn.storage.store import Namespace, Store
 
 APPLICATION_ID = int.from_bytes(b"mdyn")
 VERSION = 1
@@ -107,23 +107,23 @@ def read_settings(connection: sqlite3.Connection) -> dict[str, Any]:
 def read_into(store: Store, connection: sqlite3.Connection) -> None:
     """Fill an empty store. Indexes are not in the file: they are rebuilt from the items."""
 
-    def space(name: str) -> Space:
-        return store.spaces.get(name) or store.add_space(name)
+    def namespace(name: str) -> Namespace:
+        return store.namespaces.get(name) or store.add_namespace(name)
 
     for (name,) in connection.execute("SELECT space FROM spaces"):
-        space(name)
+        namespace(name)
     for name, definition in connection.execute("SELECT space, definition FROM tables"):
-        store.add_table(space(name), orjson.loads(definition))
+        store.add_table(namespace(name), orjson.loads(definition))
     for name, table, item, size in connection.execute(
         "SELECT space, table_name, CAST(item AS BLOB), size FROM items"
     ):
-        space(name).tables[table].adopt(Record(item, size))
+        namespace(name).tables[table].adopt(Record(item, size))
     for name, kind, key, document in connection.execute(
         "SELECT space, kind, name, document FROM documents ORDER BY rowid"
     ):
-        store.put_document(space(name), kind, key, orjson.loads(document))
+        store.put_metadata(namespace(name), kind, key, orjson.loads(document))
     for name, log_name, first, trimmed_until in connection.execute("SELECT * FROM logs"):
-        log = store.add_log(space(name), log_name)
+        log = store.add_log(namespace(name), log_name)
         log.first = log.end = first
         log.trimmed_until = trimmed_until
     for name, log_name, time, by_service, old, old_size, new, new_size in connection.execute(
@@ -131,7 +131,7 @@ def read_into(store: Store, connection: sqlite3.Connection) -> None:
         new_size FROM log_entries ORDER BY space, log, number"""
     ):
         entry = LogEntry(time, _record(old, old_size), _record(new, new_size), bool(by_service))
-        space(name).logs[log_name].append(entry)
+        namespace(name).logs[log_name].append(entry)
 
 
 def _record(text: bytes | None, size: int) -> Record | None:
