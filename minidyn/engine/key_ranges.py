@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from minidyn.engine.key_checks import length_error
 from minidyn.errors import INVALID, validation_error
 from minidyn.expressions import KeyTest
+from minidyn.expressions.key_conditions import KEY_OPERATORS
 from minidyn.storage.keys import KeyAttribute, KeySchema
 from minidyn.values.ordering import after_prefix, key_part, open_part, scalar_bytes
-
-_KEY_OPERATORS = frozenset({"=", "<", "<=", ">", ">=", "BETWEEN", "begins_with"})
 
 
 def key_range(
@@ -60,7 +59,7 @@ def _check_shape(schema: KeySchema, tests: dict[str, KeyTest], legacy: bool) -> 
     for name in schema.names[: max(len(tests), len(schema.partition))]:
         if name not in tests:
             raise validation_error(f"Query condition missed key schema element: {name}")
-    if any(test.operator not in _KEY_OPERATORS for test in tests.values()):
+    if any(test.operator not in KEY_OPERATORS for test in tests.values()):
         raise validation_error("Attempted conditional constraint is not an indexable operation")
     if len(tests) > len(schema.names):
         raise validation_error("Query key condition not supported")

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from minidyn.errors import Stage, validation_error
+from minidyn.errors import DynamoError, Stage, validation_error
 from minidyn.expressions.rules import Checklist, condition_rules, expression_error
 from minidyn.expressions.tree import Attribute, Call, Node, Operation, Parameter, Values, clauses
 from minidyn.values import Value
 
 PARAMETER = "KeyConditionExpression"
-_MIRRORED = {"=": "=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_OPERATORS = (*_MIRRORED, "BETWEEN", "begins_with")
+_MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
+KEY_OPERATORS = frozenset({"=", "<", "<=", ">", ">=", "BETWEEN", "begins_with"})
 
 
 class KeyTest(NamedTuple):
@@ -20,10 +20,15 @@ class KeyTest(NamedTuple):
     values: tuple[Value, ...]
 
 
-class _Unbound(NamedTuple):
+class AttributeTest(NamedTuple):
+    """A `KeyTest` that still names its values."""
+
     attribute: str
     operator: str
     names: list[str]
+
+    def bind(self, values: Values) -> KeyTest:
+        return KeyTest(self.attribute, self.operator, tuple(map(values.__getitem__, self.names)))
 
 
 class CompiledKeyCondition:
@@ -33,22 +38,21 @@ class CompiledKeyCondition:
 
     def bind(self, values: Values) -> Sequence[KeyTest]:
         self._checklist.enforce(values, PARAMETER)
-        return [
-            KeyTest(attribute, operator, tuple(map(values.__getitem__, names)))
-            for attribute, operator, names in self._tests
-        ]
+        return [test.bind(values) for test in self._tests]
 
     @cached_property
-    def _tests(self) -> list[_Unbound]:
+    def _tests(self) -> list[AttributeTest]:
         # Built on first use, as any problem of an ordinary condition outranks one of shape.
         return list(_one_per_attribute(self._tree))
 
 
-def _one_per_attribute(tree: Node) -> Iterator[_Unbound]:
+def _one_per_attribute(tree: Node) -> Iterator[AttributeTest]:
     seen = set()
     for clause in clauses(tree):
         assert isinstance(clause, Operation | Call)
-        test = _key_test(clause)
+        test = attribute_test(clause)
+        if test is None or test.operator not in KEY_OPERATORS:
+            raise _not_a_key_test(clause)
         if test.attribute in seen:
             raise expression_error(
                 PARAMETER, f"{PARAMETER}s must only contain one condition per key"
@@ -57,28 +61,33 @@ def _one_per_attribute(tree: Node) -> Iterator[_Unbound]:
         yield test
 
 
-def _key_test(clause: Operation | Call) -> _Unbound:
+def attribute_test(node: Node) -> AttributeTest | None:
+    """`node` as a test of one top-level attribute against nothing but values, if it is one."""
+    if not isinstance(node, Operation | Call):
+        return None
+    operator, (subject, *others) = node.name, node.operands
+    if operator in _MIRRORED and isinstance(subject, Parameter):
+        operator, subject, others = _MIRRORED[operator], others[0], [subject]
+    names = [other.name for other in others if isinstance(other, Parameter)]
+    if not isinstance(subject, Attribute) or subject.path[1:] or len(names) < len(others):
+        return None
+    return AttributeTest(str(subject.path[0]), operator, names)
+
+
+def _not_a_key_test(clause: Operation | Call) -> DynamoError:
     operator, operands = clause.name, clause.operands
-    if operator not in _OPERATORS:
-        raise validation_error(f"Invalid operator used in {PARAMETER}: {operator}", Stage.REQUEST)
-    if any(isinstance(operand, Call) for operand in operands):
-        raise validation_error(f"{PARAMETER}s cannot contain nested operations", Stage.REQUEST)
-    paths = [operand.path for operand in operands if isinstance(operand, Attribute)]
-    problem = None
-    if len(paths) > 1:
-        problem = "Multiple attribute names used in one condition"
+    paths = sum(isinstance(operand, Attribute) for operand in operands)
+    opening = f"Invalid condition in {PARAMETER}: "
+    if operator not in KEY_OPERATORS:
+        message = f"Invalid operator used in {PARAMETER}: {operator}"
+    elif any(isinstance(operand, Call) for operand in operands):
+        message = f"{PARAMETER}s cannot contain nested operations"
+    elif paths > 1:
+        message = f"{opening}Multiple attribute names used in one condition"
     elif not paths:
-        problem = "No key attribute specified"
-    elif isinstance(operands[0], Parameter):
-        if operator in _MIRRORED:
-            operator = _MIRRORED[operator]
-        else:
-            problem = f"{operator} operator must have the key attribute as its first operand"
-    if problem:
-        raise validation_error(f"Invalid condition in {PARAMETER}: {problem}", Stage.REQUEST)
-    if len(paths[0]) > 1:
-        raise expression_error(
-            PARAMETER, f"{PARAMETER}s cannot have conditions on nested attributes"
-        )
-    names = [operand.name for operand in operands if isinstance(operand, Parameter)]
-    return _Unbound(str(paths[0][0]), operator, names)
+        message = f"{opening}No key attribute specified"
+    elif isinstance(operands[0], Parameter) and operator not in _MIRRORED:
+        message = f"{opening}{operator} operator must have the key attribute as its first operand"
+    else:
+        message = f"Invalid {PARAMETER}: {PARAMETER}s cannot have conditions on nested attributes"
+    return validation_error(message, Stage.REQUEST)

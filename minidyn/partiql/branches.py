@@ -15,12 +15,11 @@ from functools import reduce
 from typing import NamedTuple
 
 from minidyn.expressions import Condition, KeyTest
+from minidyn.expressions.key_conditions import KEY_OPERATORS
 from minidyn.expressions.parser import Parsing, descend
 from minidyn.expressions.tree import Node, Operation, Values
 from minidyn.partiql.keys import key_test
 from minidyn.storage.keys import KeySchema
-
-_SORT_OPERATORS = frozenset({"=", "<", "<=", ">", ">=", "BETWEEN", "begins_with"})
 
 
 class Branch(NamedTuple):
@@ -138,7 +137,7 @@ class Branches:
         if test.attribute == self._names[0]:
             summary = _Summary(identity, frozenset(), True, test.operator != "=")
         else:
-            summary = _Summary(frozenset(), identity, False, test.operator not in _SORT_OPERATORS)
+            summary = _Summary(frozenset(), identity, False, test.operator not in KEY_OPERATORS)
         return _Part(summary, test, tests_a_key=True)
 
 

@@ -4,24 +4,16 @@ from collections.abc import Collection, Iterable, Sequence
 
 from minidyn.errors import Stage, validation_error
 from minidyn.expressions import Condition, KeyTest
-from minidyn.expressions.tree import Attribute, Call, Node, Operation, Parameter, Values, clauses
+from minidyn.expressions.key_conditions import attribute_test
+from minidyn.expressions.tree import Node, Values, clauses
 from minidyn.storage.keys import KeyAttribute, KeySchema
 from minidyn.values import SCALAR_TYPES, Value, type_of
-
-_MIRRORED = {"=": "=", "<>": "<>", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 def key_test(node: Node, key_names: Collection[str], values: Values) -> KeyTest | None:
     """`node` as a test of a key against nothing but values, if it is one. `sk = x` is not."""
-    if not isinstance(node, Operation | Call):
-        return None
-    operator, (subject, *others) = node.name, node.operands
-    if operator in _MIRRORED and isinstance(subject, Parameter):
-        operator, subject, others = _MIRRORED[operator], others[0], [subject]
-    if not isinstance(subject, Attribute) or subject.path[0] not in key_names or subject.path[1:]:
-        return None
-    given = tuple(values[other.name] for other in others if isinstance(other, Parameter))
-    return KeyTest(str(subject.path[0]), operator, given) if len(given) == len(others) else None
+    test = attribute_test(node)
+    return test.bind(values) if test and test.attribute in key_names else None
 
 
 def top_level_tests(where: Condition | None, key_names: Collection[str]) -> list[KeyTest | None]:
