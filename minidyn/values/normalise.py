@@ -29,7 +29,7 @@ _EMPTY_SET = {
 }
 # Code points sort as their UTF-8 bytes do, so strings need no key.
 _MEMBER_ORDER: dict[str, Callable[[str], Any] | None] = {"SS": None, "NS": Decimal, "BS": b64decode}
-ALWAYS_SHORT_ENOUGH = limits.ATTRIBUTE_NAME_SIZE // 4
+_ALWAYS_SHORT_ENOUGH = limits.ATTRIBUTE_NAME_SIZE // 4
 
 
 def normalise_item(raw: Json) -> Item:
@@ -102,7 +102,7 @@ def is_too_deep(value: Json | None, levels: int = limits.NESTING_LEVELS) -> bool
 
 
 def _check_names(attributes: Json) -> None:
-    if "" in attributes or max(map(len, attributes), default=0) > ALWAYS_SHORT_ENOUGH:
+    if "" in attributes or max(map(len, attributes), default=0) > _ALWAYS_SHORT_ENOUGH:
         for name in attributes:
             check_attribute_name(name)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from minidyn.values import Item, Value
 from minidyn.values.numbers import number_size
 
-DOCUMENT_OVERHEAD = 3
+_DOCUMENT_OVERHEAD = 3
 
 
 def text_size(text: str) -> int:
@@ -36,9 +36,9 @@ def value_size(value: Value) -> int:
     if kind in _SCALAR_SIZE:
         return _SCALAR_SIZE[kind](content)
     if kind == "M":
-        return DOCUMENT_OVERHEAD + len(content) + item_size(content)
+        return _DOCUMENT_OVERHEAD + len(content) + item_size(content)
     if kind == "L":
-        return DOCUMENT_OVERHEAD + len(content) + sum(map(value_size, content))
+        return _DOCUMENT_OVERHEAD + len(content) + sum(map(value_size, content))
     if kind in ("BOOL", "NULL"):
         return 1
     return sum(map(_SCALAR_SIZE[kind[0]], content))

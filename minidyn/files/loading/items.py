@@ -9,16 +9,15 @@ from typing import Any
 
 import orjson
 
-from minidyn import limits
 from minidyn.engine.writes import Verb, Write
 from minidyn.errors import DynamoError
 from minidyn.files import ion
-from minidyn.files.loading.canonical import size_if_canonical
 from minidyn.files.loading.errors import LoadError, at, shown
-from minidyn.files.loading.parsing import Number, json_line
+from minidyn.files.loading.parsing import json_line
 from minidyn.files.loading.seed import Batch
-from minidyn.values import TYPES, Item, Json, Value
-from minidyn.values.normalise import TOO_DEEP, normalise_item, normalise_value
+from minidyn.values import TYPES, Item, Json
+from minidyn.values.normalise import normalise_item, normalise_value
+from minidyn.values.plain import typed_value
 from minidyn.values.wire import check_item_types, check_value_types
 
 _REQUESTS = {"PutRequest": (Verb.PUT, "Item"), "DeleteRequest": (Verb.DELETE, "Key")}
@@ -53,9 +52,8 @@ def ion_items(place: str, content: bytes) -> Batch:
 def write_of(entry: Any) -> Write:
     verb, attributes = _unwrapped(entry)
     if not _is_typed(attributes):
-        attributes = {name: _typed(value) for name, value in attributes.items()}
-    size = size_if_canonical(attributes)
-    return _write(verb, attributes if size else _normalised(attributes), size)
+        attributes = {name: typed_value(value) for name, value in attributes.items()}
+    return _write(verb, _normalised(attributes))
 
 
 def is_request(entry: Any) -> bool:
@@ -66,10 +64,11 @@ def _write_of_line(line: str) -> Write:
     # orjson is the faster parser, but rounds bare numbers. A sound typed item has none.
     try:
         verb, attributes = _unwrapped(orjson.loads(line))
-    except orjson.JSONDecodeError:
+        check_item_types(attributes)
+        item = normalise_item(attributes)
+    except (orjson.JSONDecodeError, DynamoError):
         return write_of(json_line(line))
-    size = size_if_canonical(attributes)
-    return _write(verb, attributes, size) if size else write_of(json_line(line))
+    return _write(verb, item)
 
 
 def _unwrapped(entry: Any) -> tuple[Verb, Json]:
@@ -121,8 +120,8 @@ def _normalised(attributes: Json) -> Item:
         raise
 
 
-def _write(verb: Verb, item: Item, size: int | None) -> Write:
-    return Write.put(item, verb, size) if verb is Verb.PUT else Write(verb, item)
+def _write(verb: Verb, item: Item) -> Write:
+    return Write.put(item, verb) if verb is Verb.PUT else Write(verb, item)
 
 
 def _check_value(value: Json) -> None:
@@ -137,15 +136,3 @@ def _check_value(value: Json) -> None:
         hint = 'write, say, {"S": "text"}, {"N": "42"} or {"B": "<base64>"}'
         raise LoadError(f"{shown(value)} is not a typed value; {hint}")
     normalise_value(value)
-
-
-def _typed(plain: Any, levels: int = limits.NESTING_LEVELS) -> Value:
-    if not levels:
-        raise LoadError(TOO_DEEP)
-    if isinstance(plain, str):
-        return {"N": str(plain)} if type(plain) is Number else {"S": plain}
-    if isinstance(plain, dict):
-        return {"M": {name: _typed(value, levels - 1) for name, value in plain.items()}}
-    if isinstance(plain, list):
-        return {"L": [_typed(element, levels - 1) for element in plain]}
-    return {"NULL": True} if plain is None else {"BOOL": plain}

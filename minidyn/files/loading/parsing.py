@@ -8,20 +8,12 @@ from typing import Any
 
 from minidyn.files.compression import LARGEST_FILE, Compression, decompress
 from minidyn.files.loading.errors import LoadError
+from minidyn.values.plain import Number
 
 _MAGIC: dict[bytes, Compression] = {b"\x1f\x8b": "GZIP", b"\x28\xb5\x2f\xfd": "ZSTD"}
 # Not a title such as "[Draft] Customers".
 _JSON_START = re.compile(r"\s*(\{|\[(?![A-Z]))")
 _NOT_BLANK = re.compile(r"\S")
-
-
-class Number(str):
-    """A number's own digits, which a float would round."""
-
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return str(self)
 
 
 _JSON = json.JSONDecoder(parse_float=Number, parse_int=Number, parse_constant=Number)

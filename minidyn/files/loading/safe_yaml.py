@@ -12,7 +12,7 @@ import yaml
 
 from minidyn import limits
 from minidyn.files.loading.errors import LoadError
-from minidyn.files.loading.parsing import Number
+from minidyn.values.plain import Number
 
 SIZE = 4 * limits.MB
 NESTING = 100

@@ -17,9 +17,10 @@ from minidyn.files.loading.cloudformation import template_tables
 from minidyn.files.loading.conforming import Unresolved, mapping, text
 from minidyn.files.loading.errors import LoadError, at, shown
 from minidyn.files.loading.intrinsics import TABLE_TYPES, Allowance
-from minidyn.files.loading.parsing import Number, documents, read_bytes, text_of
+from minidyn.files.loading.parsing import documents, read_bytes, text_of
 from minidyn.files.loading.seed import Definition, Stack
 from minidyn.values import Json
+from minidyn.values.plain import Number
 
 # `${AWS::Region}` and `${Name}` belong to CloudFormation.
 _OPENING = re.compile(r"\$\{(?=\s*[a-zA-Z]+(?:\(|:(?!:)))")

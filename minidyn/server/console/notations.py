@@ -8,22 +8,17 @@ A map that would be mistaken for one of those wrappers is itself wrapped, as {"$
 
 import json
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 
 from minidyn.errors import DynamoError
 from minidyn.values import SCALAR_TYPES, SET_TYPES, Item, Json, Value, type_of
 from minidyn.values.normalise import TOO_DEEP, normalise_item
+from minidyn.values.plain import Number, typed_map, typed_value
 from minidyn.values.wire import check_item_types
 
 _WRAPPERS = ("$set", "$binary", "$map")
-
-
-class _Digits(NamedTuple):
-    """A number as it was written."""
-
-    text: str
 
 
 def read_item(text: str, *, plain: bool) -> Item:
@@ -32,7 +27,7 @@ def read_item(text: str, *, plain: bool) -> Item:
         # Only orjson refuses NaN and lone surrogates; only json can keep a number's digits.
         if not isinstance(orjson.loads(text), dict):
             raise ValueError('An item is an object: {"name": value}')
-        number = _Digits if plain else None
+        number = Number if plain else None
         parsed = json.loads(text, parse_int=number, parse_float=number, object_pairs_hook=_object)
         return {name: _attribute(name, value, plain) for name, value in parsed.items()}
     except json.JSONDecodeError as error:
@@ -56,7 +51,7 @@ def _object(members: list[tuple[str, Any]]) -> Json:
 
 def _attribute(name: str, value: Any, plain: bool) -> Value:
     try:
-        raw = {name: _from_plain(value) if plain else value}
+        raw = {name: typed_value(value, _from_object) if plain else value}
         check_item_types(raw)
         return normalise_item(raw)[name]
     except DynamoError as error:
@@ -65,42 +60,26 @@ def _attribute(name: str, value: Any, plain: bool) -> Value:
         raise ValueError(f"{name}: {error}") from None
 
 
-def _from_plain(value: Any) -> Value:
-    match value:
-        case None:
-            return {"NULL": True}
-        case bool():
-            return {"BOOL": value}
-        case str():
-            return {"S": value}
-        case _Digits(text):
-            return {"N": text}
-        case list():
-            return {"L": [_from_plain(element) for element in value]}
-    return _unwrap(*value.popitem()) if _is_wrapper(value) else _map(value)
-
-
 def _is_wrapper(members: Json) -> bool:
     return len(members) == 1 and next(iter(members)) in _WRAPPERS
 
 
-def _map(members: Json) -> Value:
-    return {"M": {name: _from_plain(value) for name, value in members.items()}}
-
-
-def _unwrap(wrapper: str, content: Any) -> Value:
+def _from_object(members: Json, levels: int) -> Value:
+    if not _is_wrapper(members):
+        return typed_map(members, _from_object, levels)
+    ((wrapper, content),) = members.items()
     match wrapper, content:
-        case "$binary", str():
+        case "$binary", str() if type(content) is str:
             return {"B": content}
         case "$map", dict():
-            return _map(content)
+            return typed_map(content, _from_object, levels)
         case "$set", list():
-            members = [_from_plain(member) for member in content]
-            kinds = {type_of(member) for member in members}
+            values = [typed_value(member, _from_object) for member in content]
+            kinds = set(map(type_of, values))
             if len(kinds) != 1 or not kinds <= SCALAR_TYPES:
                 raise ValueError("a set has one or more members: all strings, numbers or binary")
             (kind,) = kinds
-            return {f"{kind}S": [member[kind] for member in members]}
+            return {f"{kind}S": [value[kind] for value in values]}
     raise ValueError("$set takes a list, $binary a base64 string, and $map an object")
 
 
