@@ -4,7 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from minidyn.emulator import BudgetExceeded, Emulator, mock
+    from minidyn.emulator.facade import Emulator
+    from minidyn.emulator.mocking import mock
+    from minidyn.insight import BudgetExceeded
 
 __all__ = ["BudgetExceeded", "Emulator", "mock"]
 
@@ -13,5 +15,6 @@ def __getattr__(name: str) -> Any:
     # pytest imports this package for every suite on the machine. One that does
     # not use it should not pay for the engine.
     if name in __all__:
-        return getattr(import_module("minidyn.emulator"), name)
+        module = "mocking" if name == "mock" else "facade"
+        return getattr(import_module(f"minidyn.emulator.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

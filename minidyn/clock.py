@@ -49,5 +49,15 @@ class Clock:
         self._offset, self._frozen_at = offset, frozen_at
 
 
+def offset_of(clock: Clock) -> float:
+    """How far the clock has been advanced. Not a method, as all of a clock's are public."""
+    return clock._offset
+
+
+def set_offset(clock: Clock, seconds: float) -> None:
+    """Have the clock follow real time again, so many seconds ahead."""
+    clock._change(seconds, None)
+
+
 # Later times have no `datetime`, so neither we nor an SDK could show them.
 _END_OF_YEAR_9999 = 253_402_214_400

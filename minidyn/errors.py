@@ -4,7 +4,8 @@ An error carries the code that an SDK shows, its message and the
 stage of checking that found it. The stage matters because one error reads
 differently by operation: an empty set is prefixed "1 validation error
 detected: " by PutItem and bare in a Query, and a mistyped key fails a PutItem
-but cancels a transaction. Only `operations.wording` knows those differences.
+but cancels a transaction. `api.error_formats` knows the first difference, and
+`engine.transactions` the second.
 """
 
 from enum import Enum, auto
@@ -64,6 +65,17 @@ def malformed(message: str | None) -> DynamoError:
     return DynamoError("SerializationException", message)
 
 
-def not_found(detail: str | None = None) -> DynamoError:
+def not_found(detail: str | None = None, stage: Stage = Stage.SERVICE) -> DynamoError:
     message = "Requested resource not found"
-    return DynamoError("ResourceNotFoundException", f"{message}: {detail}" if detail else message)
+    return DynamoError(
+        "ResourceNotFoundException", f"{message}: {detail}" if detail else message, stage
+    )
+
+
+def in_use(message: str) -> DynamoError:
+    message = f"Attempt to change a resource which is still in use: {message}"
+    return DynamoError("ResourceInUseException", message)
+
+
+def over_limit(message: str) -> DynamoError:
+    return DynamoError("LimitExceededException", f"Subscriber limit exceeded: {message}")

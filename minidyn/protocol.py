@@ -5,58 +5,27 @@ Nothing here knows of sockets or boto3, so every way in gets the same answers.
 
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, NamedTuple
 
 import orjson
 
+import minidyn.operations  # noqa: F401  (registers them)
 from minidyn import limits
+from minidyn.api.error_formats import error_body, format_error, http_status
+from minidyn.api.faults import FaultInjector
+from minidyn.api.hooks import Exchange, Hook
+from minidyn.api.registry import OPERATIONS, Operation, operation_targeted
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller, Database
 from minidyn.errors import DynamoError, malformed
-from minidyn.operations.catalogue import operation_named, operation_targeted
-from minidyn.operations.faults import run_with_faults
-from minidyn.operations.operation import Operation
-from minidyn.operations.wording import format_error
 from minidyn.values import Json
 
 CONTENT_TYPE = "application/x-amz-json-1.0"
 
-_NAMESPACES = {
-    "ValidationException": "com.amazon.coral.validate",
-    "ThrottlingException": "com.amazon.coral.availability",
-    "SerializationException": "com.amazon.coral.service",
-    "AccessDeniedException": "com.amazon.coral.service",
-    "UnknownOperationException": "com.amazon.coral.service",
-    "RequestEntityTooLarge": "com.amazon.coral.service",
-}
-_CAPITALISED_MESSAGE = frozenset(
-    {
-        "SerializationException",
-        "AccessDeniedException",
-        "TransactionCanceledException",
-        "IdempotentParameterMismatchException",
-        "TransactionInProgressException",
-    }
-)
-_STATUSES = {
-    "ReplicatedWriteConflictException": 409,
-    "RequestEntityTooLarge": 413,
-    "InternalServerError": 500,
-    "InternalFailure": 500,
-    "ServiceUnavailable": 503,
-}
 _WINDOW_BITS = {"gzip": zlib.MAX_WBITS | 16, "deflate": zlib.MAX_WBITS}
-
-
-class Exchange(NamedTuple):
-    """One request and what came of it. The context lists what it read, wrote and cost."""
-
-    operation: str
-    request: Json
-    """Empty if the request did not fit its shape."""
-    context: Context
-    error: DynamoError | None
 
 
 class Reply(NamedTuple):
@@ -68,58 +37,97 @@ class Reply(NamedTuple):
 
 
 class Service:
-    def __init__(self, database: Database, observe: Callable[[Exchange], None]) -> None:
-        """`observe` hears, under the lock, of each request whose caller is not internal."""
+    """Runs each request through its hooks and its handler."""
+
+    def __init__(self, database: Database) -> None:
         self.database = database
-        self._observe = observe
+        self.faults = FaultInjector(database)
+        self.hooks: tuple[Hook, ...] = (self.faults,)
+        """Replaced whole, so that a request keeps the hooks that it began with."""
+
+    def attach(self, hook: Hook, *, first: bool = False) -> None:
+        """Add a hook after the others, or with `first` ahead of them."""
+        with self.database.lock:
+            self.hooks = (hook, *self.hooks) if first else (*self.hooks, hook)
+
+    def detach(self, hook: Hook) -> None:
+        with self.database.lock:
+            self.hooks = tuple(other for other in self.hooks if other is not hook)
+
+    @contextmanager
+    def attached(self, hook: Hook, *, first: bool = False) -> Iterator[None]:
+        self.attach(hook, first=first)
+        try:
+            yield
+        finally:
+            self.detach(hook)
+
+    def reset(self) -> None:
+        """Forget all data, and what each hook holds about it. Call under the lock."""
+        self.database.clear()
+        for hook in self.hooks:
+            hook.reset()
 
     def handle(self, target: str, body: bytes, caller: Caller, encoding: str = "") -> Reply:
-        """`target` and `encoding` are the headers X-Amz-Target and Content-Encoding."""
-        exchanges: list[Exchange] = []
+        """Answer a request, given its headers X-Amz-Target and Content-Encoding."""
+        exchange = None
         try:
             raw = _parse(_inflate(body, encoding) if encoding else body)
             if (operation := operation_targeted(target)) is None:
                 raise DynamoError("UnknownOperationException", None)
-            status, content = 200, self._run(operation, raw, caller, exchanges)
+            exchange = self._run(operation, raw, caller)
+            status, content = 200, _reply_body(exchange)
         except DynamoError as error:
-            status, content = _STATUSES.get(error.code, 400), _error_body(error)
+            status, content = http_status(error), error_body(error)
         headers = {
             "x-amzn-RequestId": os.urandom(26).hex().upper(),
             "x-amz-crc32": str(zlib.crc32(content)),
             "Content-Type": CONTENT_TYPE,
             "Content-Length": str(len(content)),
         }
-        return Reply(status, headers, content, exchanges[0] if exchanges else None)
+        return Reply(status, headers, content, exchange)
 
     def call(self, operation: str, request: Json, caller: Caller) -> Json:
-        """`handle` for the layers above: JSON in and out, and a refusal raised as `DynamoError`."""
-        content = self._run(operation_named(operation), request, caller, [])
+        """`handle` for the layers above: JSON in and out, and an error raised as `DynamoError`."""
+        content = _reply_body(self._run(OPERATIONS[operation], request, caller))
         reply: Json = orjson.loads(content or b"{}")
         return reply
 
-    def _run(
-        self, operation: Operation, raw: Any, caller: Caller, exchanges: list[Exchange]
-    ) -> bytes:
-        def work() -> bytes:
-            context = Context(self.database, caller)
-            request: Json = {}
-            refusal = None
-            try:
-                request = operation.read(raw)
-                if self.database.faults.waiting and not caller.internal:
-                    reply = run_with_faults(context, operation, request)
-                else:
-                    reply = operation.handler(context, request)
-            except DynamoError as error:
-                refusal = format_error(error, operation.wording)
-            exchanges.append(Exchange(operation.name, request, context, refusal))
-            if not caller.internal:
-                self._observe(exchanges[0])
-            if refusal:
-                raise refusal
-            return b"" if reply is None else orjson.dumps(reply)
+    def _run(self, operation: Operation, raw: Any, caller: Caller) -> Exchange:
+        try:
+            exchange = Exchange(operation.name, caller, operation.shape.check(raw))
+        except DynamoError as error:
+            exchange = Exchange(
+                operation.name, caller, {}, format_error(error, operation.error_style)
+            )
+        hooks = self.hooks
+        for hook in hooks:
+            hook.before_lock(exchange)
+        try:
+            self.database.atomically(partial(self._perform, operation, exchange, hooks))
+        except DynamoError as error:  # The data file could not take what the request did.
+            exchange.error = error
+        for hook in hooks:
+            hook.after_release(exchange)
+        return exchange
 
-        return self.database.atomically(work)
+    def _perform(self, operation: Operation, exchange: Exchange, hooks: Sequence[Hook]) -> None:
+        exchange.context = Context(self.database, exchange.caller)
+        if exchange.error is None:
+            try:
+                for hook in hooks:
+                    hook.before_handler(exchange)
+                exchange.reply = operation.handler(exchange.context, exchange.request)
+            except DynamoError as error:
+                exchange.error = format_error(error, operation.error_style)
+        for hook in hooks:
+            hook.after_commit(exchange)
+
+
+def _reply_body(exchange: Exchange) -> bytes:
+    if exchange.error:
+        raise exchange.error
+    return b"" if exchange.reply is None else orjson.dumps(exchange.reply)
 
 
 def _parse(body: bytes) -> Json:
@@ -160,11 +168,3 @@ def _inflate(body: bytes, encoding: str) -> bytes:
 
 def _too_large() -> DynamoError:
     return DynamoError("RequestEntityTooLarge", "The request body is larger than 16 MiB")
-
-
-def _error_body(error: DynamoError) -> bytes:
-    namespace = _NAMESPACES.get(error.code, "com.amazonaws.dynamodb.v20120810")
-    body: Json = {"__type": f"{namespace}#{error.code}"}
-    if error.message is not None:
-        body["Message" if error.code in _CAPITALISED_MESSAGE else "message"] = error.message
-    return orjson.dumps(body | error.extra)

@@ -8,8 +8,8 @@ import botocore.session
 import pytest
 
 import minidyn
+from minidyn.api.registry import OPERATIONS, operation_targeted
 from minidyn.cli import main
-from minidyn.operations.catalogue import OPERATION_NAMES, operation_targeted
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -127,6 +127,6 @@ def test_every_operation_of_botocore_is_answered_and_in_the_manual():
     first_cells = re.findall(r"^\| (`.*?) \|", section, re.MULTILINE)
 
     assert {name: operation_targeted(target).name for name, target in targets.items()} == {
-        name: name for name in OPERATION_NAMES
+        name: name for name in OPERATIONS
     }
     assert sorted(re.findall(r"\w+", " ".join(first_cells))) == sorted(targets)

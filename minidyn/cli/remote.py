@@ -22,10 +22,10 @@ from botocore.httpsession import URLLib3Session
 from botocore.session import Session
 from botocore.utils import get_environ_proxies
 
+from minidyn.api.registry import DYNAMODB
 from minidyn.cli.settings import environment_region
 from minidyn.engine.database import DEFAULT_ACCESS_KEY
 from minidyn.errors import DynamoError
-from minidyn.operations.operation import DYNAMODB
 from minidyn.protocol import CONTENT_TYPE
 from minidyn.values import Json
 

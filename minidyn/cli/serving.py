@@ -34,8 +34,7 @@ def serving(settings: Settings, region: str) -> Iterator[Server]:
             log = cleanup.enter_context(closing(LogWriter(sys.stderr.fileno()))).add
         seeds = _Seeds(parts, settings) if settings.load else None
         loaded_state = LoadedState(
-            database,
-            parts.insight,
+            parts.service,
             region,
             seeds.replay if seeds else None,
             stale_seconds=settings.stale_reads,

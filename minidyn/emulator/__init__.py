@@ -1,7 +1,6 @@
-"""The public object, and the parts that it joins."""
+"""The public object, and the parts that it joins.
 
-from minidyn.emulator.facade import Emulator
-from minidyn.emulator.mocking import mock
-from minidyn.insight import BudgetExceeded
-
-__all__ = ["BudgetExceeded", "Emulator", "mock"]
+The plugin, `mock()` and the command line reach an emulator's parts through its `Assembly`.
+Nothing is imported here: the plugin imports `mocking` in every suite, and must not pay for the
+engine in one that never uses it.
+"""

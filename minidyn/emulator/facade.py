@@ -2,26 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from minidyn import limits
+from minidyn.api.faults import Faults
 from minidyn.clock import Clock
 from minidyn.emulator.assembly import Assembly
 from minidyn.emulator.options import check_keywords, checked_options
 from minidyn.emulator.snapshots import Snapshot
 from minidyn.engine.context import Context
 from minidyn.engine.database import Isolation
+from minidyn.engine.expiry import sweep
 from minidyn.engine.staleness import StaleView
+from minidyn.engine.streams import lambda_event
 from minidyn.insight import BudgetExceeded, Call, Estimate, Finding
-from minidyn.operations.faults import Faults
 from minidyn.storage.tables import Table
 from minidyn.values.plain import plain_item
-
-if TYPE_CHECKING:
-    from minidyn.intercept import InProcessTransport
-    from minidyn.server import Server
 
 StrPath = str | PathLike[str]
 
@@ -60,8 +57,6 @@ class Emulator:
 
             region = configured_region()
         self._assembly = Assembly(options, region, s3)
-        self._server: Server | None = None
-        self._closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -70,44 +65,34 @@ class Emulator:
         self.close()
 
     def __repr__(self) -> str:
-        return f"<minidyn.Emulator in {self._assembly.region}{', closed' * self._closed}>"
+        return (
+            f"<minidyn.Emulator in {self._assembly.region}{', closed' * self._assembly.is_closed}>"
+        )
 
     # Ways in
 
     def client(self, service_name: str = "dynamodb", **keywords: Any) -> Any:
         """A boto3 client that always reaches this emulator, with no socket."""
-        return self._open_transport().client(service_name, **keywords)
+        return self._parts.transport().client(service_name, **keywords)
 
     def resource(self, service_name: str = "dynamodb", **keywords: Any) -> Any:
         """A boto3 resource that always reaches this emulator, with no socket."""
-        return self._open_transport().resource(service_name, **keywords)
+        return self._parts.transport().resource(service_name, **keywords)
 
     @contextmanager
     def intercept(self) -> Iterator[Self]:
         """Answer every DynamoDB and Streams call in the process."""
-        with self._open_transport().intercept():
+        with self._parts.transport().intercept():
             yield self
 
     @property
     def url(self) -> str:
         """A loopback endpoint on the same data, started on first use."""
-        from minidyn.server import Server
-
-        parts = self._parts
-        with parts.database.lock:
-            if self._server is None:
-                self._server = Server(parts.service, parts.insight, parts.region)
-                self._server.start()
-            return self._server.url
+        return self._parts.server().url
 
     def close(self) -> None:
         """Stop the endpoint, if `url` started one. Any further use raises."""
-        self._closed = True
-        if "_transport" in vars(self):
-            self._transport.close()
-        if self._server is not None:
-            self._server.stop()
-            self._server = None
+        self._assembly.close()
 
     # Data
 
@@ -144,8 +129,6 @@ class Emulator:
 
     def stream_events(self, table: str, *, region: str | None = None) -> dict[str, Any]:
         """The table's stream records since the last call, as a Lambda event."""
-        from minidyn.operations.stream_events import lambda_event
-
         with self._context(region) as context:
             return lambda_event(context, _table(context, table))
 
@@ -162,8 +145,7 @@ class Emulator:
     def reset(self) -> None:
         """Remove every table, backup, stream and fault."""
         with self._parts.database.lock:
-            self._parts.database.clear()
-            self._parts.insight.forget()
+            self._parts.service.reset()
 
     # Production behaviour
 
@@ -173,12 +155,10 @@ class Emulator:
 
     @property
     def faults(self) -> Faults:
-        return Faults(self._parts.database)
+        return Faults(self._parts.service.faults)
 
     def expire_ttl(self) -> int:
         """Delete the items whose time to live has passed. Returns how many there were."""
-        from minidyn.engine.expiry import sweep
-
         return sweep(self._parts.database)
 
     @contextmanager
@@ -233,24 +213,19 @@ class Emulator:
 
     @property
     def _parts(self) -> Assembly:
-        if self._closed:
+        if self._assembly.is_closed:
             raise RuntimeError("this emulator is closed; make a new minidyn.Emulator()")
         return self._assembly
-
-    @cached_property
-    def _transport(self) -> "InProcessTransport":
-        from minidyn.intercept import InProcessTransport
-
-        return InProcessTransport(self._assembly.service, self._assembly.region)
-
-    def _open_transport(self) -> "InProcessTransport":
-        with self._parts.database.lock:
-            return self._transport
 
     @contextmanager
     def _context(self, region: str | None) -> Iterator[Context]:
         with self._parts.database.lock:
             yield Context(self._parts.database, self._parts.caller(region))
+
+
+def assembly_of(emulator: Emulator) -> Assembly:
+    """An emulator's parts, for the rest of minidyn. Not a method, as all of those are public."""
+    return emulator._assembly
 
 
 def _table(context: Context, name: str) -> Table:

@@ -5,15 +5,33 @@ import sys
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import wraps
-from typing import Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
-from minidyn.emulator.facade import Emulator
-from minidyn.emulator.options import check_keywords
-from minidyn.onlookers import looked_on
+if TYPE_CHECKING:
+    from minidyn.emulator.facade import Emulator
 
 Target = TypeVar("Target", bound=Callable[..., Any])
 Scope = Callable[..., AbstractContextManager[object]]
 """Given a call's positional arguments, the block that the call runs in."""
+
+MockListener = Callable[["Emulator"], AbstractContextManager[object]]
+"""Given a mock's emulator, a block to enter for as long as the mock lasts."""
+
+_listeners: list[MockListener] = []
+
+
+@contextmanager
+def listening_to_mocks(listener: MockListener) -> Iterator[None]:
+    """Tell `listener` of each mock. Where pytest runs are nested, only the innermost hears."""
+    _listeners.append(listener)
+    try:
+        yield
+    finally:
+        _listeners.remove(listener)
+
+
+def _listened_to(emulator: "Emulator") -> AbstractContextManager[object]:
+    return _listeners[-1](emulator) if _listeners else nullcontext()
 
 
 @overload
@@ -27,11 +45,13 @@ def mock(target: Any = None, /, **options: Any) -> Any:
 
 class Mock:
     def __init__(self, options: dict[str, Any]) -> None:
+        from minidyn.emulator.options import check_keywords
+
         check_keywords(options)
         self._options = options
         self._blocks: list[AbstractContextManager[Emulator]] = []
 
-    def __enter__(self) -> Emulator:
+    def __enter__(self) -> "Emulator":
         block = self._fresh()
         emulator = block.__enter__()
         self._blocks.append(block)
@@ -53,16 +73,16 @@ class Mock:
         return cast(Target, target)
 
     @contextmanager
-    def _fresh(self, *_: object) -> Iterator[Emulator]:
+    def _fresh(self, *_: object) -> Iterator["Emulator"]:
+        from minidyn.emulator.facade import Emulator, assembly_of
+
         # Not closed afterwards, so that a test can still look at what the block left.
         emulator = Emulator(**self._options)
         try:
-            with emulator.intercept(), looked_on(emulator):
+            with emulator.intercept(), _listened_to(emulator):
                 yield emulator
         finally:
-            if emulator._server is not None:
-                emulator._server.stop()
-                emulator._server = None
+            assembly_of(emulator).stop_server()
 
     def _cover_test_case(self, cls: Any) -> None:
         set_up_class = cls.setUpClass.__func__
@@ -96,8 +116,8 @@ _EMULATOR = "_minidyn_emulator"
 
 
 @contextmanager
-def _borrowed(emulator: Emulator) -> Iterator[Emulator]:
-    with emulator.snapshot(), emulator.intercept(), looked_on(emulator):
+def _borrowed(emulator: "Emulator") -> Iterator["Emulator"]:
+    with emulator.snapshot(), emulator.intercept(), _listened_to(emulator):
         yield emulator
 
 

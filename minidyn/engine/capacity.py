@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from minidyn import limits
-from minidyn.storage.indexes import Index, IndexKind
+from minidyn.storage.definition import IndexKind
+from minidyn.storage.indexes import Index
 from minidyn.storage.keys import HASH_SIZE
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Change, Move, Table, size_of
@@ -40,6 +41,14 @@ def billed_size(table: Table, record: Record | None) -> int:
     item = record.item()
     savings = {i.attribute: i.saving(item) for i in table.vector_indexes if i.holds_vector(item)}
     return record.size - sum(savings.values())
+
+
+def table_size(table: Table) -> int:
+    """The size of all the items, with each indexed vector counted as 32-bit floats."""
+    size = table.rows.size
+    for index in {index.attribute: index for index in table.vector_indexes}.values():
+        size -= sum(index.saving(record.item()) for record in index.rows)
+    return size
 
 
 def written_size(change: Change) -> int:

@@ -1,6 +1,6 @@
 """One request's view of the database, and the record of what that request did."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING
 
 from minidyn.engine import lifecycle
@@ -9,7 +9,7 @@ from minidyn.engine.database import Caller, Database
 from minidyn.errors import not_found
 from minidyn.storage.rows import Readable, Rows
 from minidyn.storage.tables import Change, Table
-from minidyn.values.arns import parse_table_arn
+from minidyn.values.arns import Arn, parse_arn, partition_of
 
 if TYPE_CHECKING:
     from minidyn.engine.reads import Lookup, Page
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Context:
-    """Make and use one inside `Database.atomically`."""
+    """What one request reads and writes through. Make and use it inside `atomically`."""
 
     __slots__ = (
         "caller",
@@ -30,6 +30,7 @@ class Context:
         "now",
         "pages",
         "store",
+        "withhold",
     )
 
     def __init__(self, database: Database, caller: Caller) -> None:
@@ -43,18 +44,44 @@ class Context:
         self.lookups: list[Lookup] = []
         self.pages: list[Page] = []
         self.failed_conditions: list[FailedCondition] = []
+        self.withhold: Callable[[Sequence[Table]], Collection[int]] | None = None
+        """Set by a hook. Given each batch entry's table, it picks those to leave unprocessed."""
+
+    @property
+    def timestamp(self) -> float:
+        """The present as AWS reports it: to the millisecond, and never ahead."""
+        return self.now * 1000 // 1 / 1000
+
+    @property
+    def transition_seconds(self) -> float:
+        """How long a state such as CREATING lasts, if this request begins one."""
+        return self.database.options.transition_seconds if self.caller.waits_for_transitions else 0
+
+    def after_transitions(self, periods: int = 1) -> float:
+        """When so many such states, one after another, will be over."""
+        return self.now + periods * self.transition_seconds
+
+    def arn(self, resource: str, service: str = "dynamodb") -> str:
+        """The ARN of a resource in the caller's account and region."""
+        region, account = self.caller.region, self.database.options.account_id
+        return str(Arn(partition_of(region), service, region, account, resource))
+
+    def is_elsewhere(self, region: str) -> bool:
+        """Whether `region` is not the caller's. Unless regions are isolated, all of them are."""
+        return self.database.options.isolate == "region" and region != self.caller.region
 
     def find_table(self, name_or_arn: str) -> Table | None:
         """The table in whatever state it is, or None."""
         table = self.namespace.tables.get(name_or_arn) or self._table_by_arn(name_or_arn)
-        if table is not None and lifecycle.NEXT_CHANGE in table.definition:
-            return lifecycle.settle(self.store, table, self.now)
-        return table
+        if table is None or not table.definition.pending:
+            return table
+        remains = lifecycle.settle_table(self.store, table, table.definition, self.now)
+        return table if remains else None
 
     def table(self, name_or_arn: str) -> Table:
         """The table, if items can be read from it and written to it."""
         table = self.find_table(name_or_arn)
-        if table is None or table.definition["TableStatus"] in ("CREATING", "DELETING"):
+        if table is None or not table.definition.is_live:
             raise not_found()
         return table
 
@@ -68,22 +95,19 @@ class Context:
     def view(self, rows: Rows, consistent: bool) -> Readable:
         """`rows` as this read should see them."""
         stale_view = self.database.stale_view
-        if stale_view is None or consistent or self.caller.internal:
+        if stale_view is None or consistent or not self.caller.sees_stale_reads:
             return rows
         return stale_view.of(rows, self.now)
 
     def charge(self, charges: Sequence[Charge]) -> None:
         """Bill the request, or throttle it."""
         rate_limiter = self.database.rate_limiter
-        if rate_limiter is not None and not self.caller.internal:
+        if rate_limiter is not None and self.caller.is_throttled:
             rate_limiter.acquire(charges, self.now)
         self.charges += charges
 
     def _table_by_arn(self, text: str) -> Table | None:
-        arn = parse_table_arn(text)
-        options = self.database.options
-        if arn is None or arn.account != options.account_id:
+        arn = parse_arn(text, "table")
+        if arn is None or arn.account != self.database.options.account_id:
             return None
-        if options.isolate == "region" and arn.region != self.caller.region:
-            return None
-        return self.namespace.tables.get(arn.table)
+        return None if self.is_elsewhere(arn.region) else self.namespace.tables.get(arn.table)

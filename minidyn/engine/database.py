@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, TypeVar
 
 from minidyn import limits
 from minidyn.clock import Clock
-from minidyn.engine.faults import FaultPlan
 from minidyn.engine.staleness import StaleView
 from minidyn.engine.throttling import RateLimiter
 from minidyn.engine.transfers import Transfers
@@ -26,8 +25,21 @@ class Caller(NamedTuple):
     access_key: str = DEFAULT_ACCESS_KEY
     address: str = "127.0.0.1"
     """The host by which the caller reached us, for DescribeEndpoints."""
-    internal: bool = False
-    """The loader and the console see the present, and meet no faults, throttling or call log."""
+    sees_stale_reads: bool = True
+    waits_for_transitions: bool = True
+    is_throttled: bool = True
+    meets_faults: bool = True
+    is_logged: bool = True
+
+    def exempt(self) -> "Caller":
+        """The same caller as the loader and the console are: spared all that the flags name."""
+        return self._replace(
+            sees_stale_reads=False,
+            waits_for_transitions=False,
+            is_throttled=False,
+            meets_faults=False,
+            is_logged=False,
+        )
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,6 @@ class Database:
         self.store = Store(options.hash_seed)
         self.journal = self.store.journal
         self.clock = Clock(self.journal.remember)
-        self.faults = FaultPlan(self.journal)
         self.rate_limiter = RateLimiter(self.journal) if options.enforce_capacity else None
         self.stale_view: StaleView | None = None
         self.load_initial_state: Callable[[Caller], None] | None = None
@@ -70,10 +81,9 @@ class Database:
         return self.store.namespaces[name]
 
     def clear(self) -> None:
-        """Forget all data, faults and spent capacity. Call inside `atomically`."""
+        """Forget all data and spent capacity. Call inside `atomically`."""
         for name in list(self.store.namespaces):
             self.store.drop_namespace(name)
-        self.faults.clear()
         if self.rate_limiter:
             self.rate_limiter.refill()
 
@@ -86,7 +96,7 @@ class Database:
             mark = self.journal.mark()
             self._is_persisting = True
             try:
-                # A refused request may still have written: a fault that fires once applied.
+                # Refused work may still have written, if only by settling a table.
                 try:
                     result = work()
                 except DynamoError:

@@ -13,17 +13,21 @@ import orjson
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller, Database
-from minidyn.engine.writes import Verb, Write, commit, plan, resolve_write
+from minidyn.engine.writes import Verb, Write, apply_change, plan, resolve_write
+from minidyn.storage.definition import TableDefinition
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Table
-from minidyn.values.arns import parse_table_arn
-
-ATTRIBUTE = "TimeToLiveAttribute"
-"""The member of a table's definition that names the attribute, while time to live is on."""
+from minidyn.values import Json
 
 # AWS takes an earlier time for a mistake, and leaves the item alone.
 _OLDEST_SECONDS = 5 * 365 * 24 * 3600
 _SLICE_ITEMS = 500
+
+
+def describe_ttl(definition: TableDefinition) -> Json:
+    if definition.ttl_attribute is None:
+        return {"TimeToLiveStatus": "DISABLED"}
+    return {"TimeToLiveStatus": "ENABLED", "AttributeName": definition.ttl_attribute}
 
 
 def sweep(database: Database) -> int:
@@ -34,7 +38,7 @@ def sweep(database: Database) -> int:
             t
             for namespace in namespaces
             for t in namespace.tables.values()
-            if ATTRIBUTE in t.definition
+            if t.definition.ttl_attribute
         ]
     deleted = 0
     for table in tables:
@@ -48,7 +52,7 @@ def sweep(database: Database) -> int:
 def _sweep_slice(database: Database, table: Table, start: bytes) -> tuple[int, bytes | None]:
     """How many items it deleted, and where the next slice starts."""
     context = _context_of(database, table)
-    if context is None or ATTRIBUTE not in table.definition:
+    if context is None or (attribute := table.definition.ttl_attribute) is None:
         return 0, None
     records = list(islice(table.rows.between(start, None), _SLICE_ITEMS + 1))
     following = None
@@ -56,20 +60,20 @@ def _sweep_slice(database: Database, table: Table, start: bytes) -> tuple[int, b
         following = table.key.place(table.parts_of(records.pop().item()))
     deletes = [
         Write(Verb.DELETE, table.key.key_of(record.item()))
-        for record in _expired(records, table.definition[ATTRIBUTE], context.now)
+        for record in _expired(records, attribute, context.now)
     ]
-    commit(
-        context, [plan(context, resolve_write(table, write)) for write in deletes], by_service=True
-    )
+    for write in deletes:
+        apply_change(context, plan(context, resolve_write(table, write)), by_service=True)
     return len(deletes), following
 
 
 def _context_of(database: Database, table: Table) -> Context | None:
     """The service acting in the table's own namespace. None if the table has gone meanwhile."""
-    arn = parse_table_arn(table.arn)
-    if arn is None or table.namespace not in database.store.namespaces:
+    if table.namespace not in database.store.namespaces:
         return None
-    context = Context(database, Caller(arn.region, access_key=table.namespace, internal=True))
+    context = Context(
+        database, Caller(table.definition.region, access_key=table.namespace).exempt()
+    )
     return context if context.find_table(table.name) is table else None
 
 

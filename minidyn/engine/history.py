@@ -1,20 +1,66 @@
-"""A table's past, rebuilt from its present and the log that point-in-time recovery keeps.
+"""PITR: a table's past, rebuilt from its present and a log of its changes.
 
 Nothing is copied when recovery is turned on. To see an earlier moment, walk the log
 backwards and give each item that has changed since the record that it had then.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import takewhile
+from math import floor
+from typing import NamedTuple
 
+from minidyn import limits
+from minidyn.engine.context import Context
+from minidyn.errors import DynamoError
 from minidyn.storage.logs import ChangeLog, LogEntry
 from minidyn.storage.rows import Record
+from minidyn.storage.settings import PointInTimeRecovery
 from minidyn.storage.tables import Table
 
+_LAG_SECONDS = 300
 
-def history_log_name(table: Table) -> str:
-    """The log exists, and the definition's `Logs` names it, while recovery is on."""
-    return f"history/{table.id}"
+
+class Window(NamedTuple):
+    history: ChangeLog
+    earliest: float
+    latest: float
+
+    def reaches_back_to(self, time: float) -> bool:
+        """Whether `time` is late enough, in the whole seconds that AWS shows and SDKs send."""
+        return time >= floor(self.earliest)
+
+
+def window_of(context: Context, table: Table) -> Window:
+    """The times that the table can be restored to."""
+    recovery = table.definition.recovery
+    if recovery is None:
+        raise DynamoError(
+            "PointInTimeRecoveryUnavailableException",
+            f"Point in time recovery is not enabled for table '{table.name}'",
+        )
+    history = context.namespace.logs[table.definition.history_log]
+    period_start = context.now - recovery.days * limits.DAY
+    earliest = max(recovery.enabled_at, period_start, history.trimmed_until)
+    return Window(history, earliest, max(earliest, context.now - _LAG_SECONDS))
+
+
+def start_recovery(context: Context, table: Table, days: int | None) -> None:
+    """Turn PITR on, or change its period."""
+    if current := table.definition.recovery:
+        # A longer period does not bring back what the shorter one has let go.
+        recovery = PointInTimeRecovery(window_of(context, table).earliest, days or current.days)
+    else:
+        recovery = PointInTimeRecovery(context.now, days or limits.RECOVERY_DAYS)
+        context.store.add_log(context.namespace, table.definition.history_log)
+    recovering = replace(table.definition, recovery=recovery, has_had_recovery=True)
+    context.store.redefine(table, recovering)
+
+
+def stop_recovery(context: Context, table: Table) -> None:
+    if table.definition.recovery:
+        context.store.redefine(table, replace(table.definition, recovery=None))
+        context.store.drop_log(context.namespace.logs[table.definition.history_log])
 
 
 def records_at(

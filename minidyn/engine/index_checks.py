@@ -4,22 +4,22 @@ from collections.abc import Iterable
 
 from minidyn.engine.reads import Read
 from minidyn.errors import INVALID, validation_error
-from minidyn.storage.indexes import Index, IndexKind
+from minidyn.storage.definition import IndexKind
+from minidyn.storage.indexes import Index
 from minidyn.storage.tables import Table
 
 NO_SUCH_INDEX = "The table does not have the specified index"
 
 
 def readable_index(table: Table, name: str, *, echo_name: bool = True) -> Index:
-    index = table.indexes.get(name)
-    definition = table.definition_of(index) if index else {}
-    if index and definition.get("Backfilling"):
+    index = table.definition.index(name)
+    if index and index.backfilling:
         if index.kind is IndexKind.VECTOR:
             raise validation_error(f"Cannot search backfilling vector index: {name}")
         raise validation_error(f"Cannot read from backfilling global secondary index: {name}")
-    if index is None or definition.get("IndexStatus") in ("CREATING", "DELETING"):
+    if index is None or index.is_in_transit:
         raise validation_error(f"{NO_SUCH_INDEX}: {name}" if echo_name else NO_SUCH_INDEX)
-    return index
+    return table.indexes[name]
 
 
 def check_filter_spares_keys(read: Read, *, legacy: bool = False) -> None:

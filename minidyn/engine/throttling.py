@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from minidyn.engine.capacity import Charge
 from minidyn.errors import DynamoError
-from minidyn.storage.indexes import Index, IndexKind
+from minidyn.storage.definition import Capacity, IndexKind
+from minidyn.storage.indexes import Index
 from minidyn.storage.journal import Journal
+from minidyn.storage.settings import BillingMode
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -56,10 +58,12 @@ _ON_DEMAND_TEXTS = {
 class Throttled(DynamoError):
     """A charge found a bucket empty. Batches and transactions need to know which charge."""
 
-    def __init__(self, charge: Charge, cause: str) -> None:
-        code, text, members = _wording(charge.table, _owner(charge), charge.is_write, cause)
+    def __init__(self, charge: Charge, cause: str, action: int = 0) -> None:
+        code, text, members = _error_parts(charge.table, _owner(charge), charge.is_write, cause)
         super().__init__(code, text, extra=members)
         self.charge = charge
+        self.action = action
+        """How many of the request's reads or writes were charged before this one."""
         self.hot_partition = charge.partition if cause == _KEY_RANGE else None
 
 
@@ -88,13 +92,14 @@ class RateLimiter:
     def acquire(self, charges: Sequence[Charge], now: float) -> None:
         """Take all of the charges, or raise and take none."""
         drawn: dict[object, _Level] = {}
-        for charge in charges:
+        for number, charge in enumerate(charges):
             for bucket in _buckets(charge):
                 at_start = self._tokens(bucket, now)
                 tokens = drawn[bucket.name].tokens if bucket.name in drawn else at_start
                 slack = bucket.rate * _CLOCK_ERROR
                 if tokens + slack < min(charge.units, 1) and at_start + slack < bucket.depth:
-                    raise Throttled(charge, bucket.cause)
+                    action = sum(earlier.index is None for earlier in charges[:number])
+                    raise Throttled(charge, bucket.cause, action)
                 tokens -= charge.units
                 full_at = now + (bucket.depth - tokens) / bucket.rate
                 drawn[bucket.name] = _Level(tokens, now, full_at)
@@ -119,13 +124,9 @@ class RateLimiter:
                 self._levels.move_to_end(name)
 
 
-def is_provisioned(table: Table) -> bool:
-    return bool(table.definition["ProvisionedThroughput"]["ReadCapacityUnits"])
-
-
 def usual_throttle(table: Table, index: Index | None, is_write: bool) -> Throttled:
     """The throttle that a table in this billing mode most often gives."""
-    cause = _PROVISIONED if is_provisioned(table) else _KEY_RANGE
+    cause = _PROVISIONED if _is_provisioned(table, index) else _KEY_RANGE
     return Throttled(Charge(table, index, is_write, 0, None), cause)
 
 
@@ -134,16 +135,26 @@ def _owner(charge: Charge) -> Index | None:
     return charge.index if charge.index and charge.index.kind is IndexKind.GLOBAL else None
 
 
+def _payer(table: Table, index: Index | None) -> Capacity:
+    return (table.definition.global_index(index.name) if index else None) or table.definition
+
+
+def _is_provisioned(table: Table, index: Index | None) -> bool:
+    return _payer(table, index).billing_mode is BillingMode.PROVISIONED
+
+
 def _buckets(charge: Charge) -> Iterator[_Bucket]:
     table, index = charge.table, _owner(charge)
-    definition = table.definition_of(index) if index else table.definition
-    verb = "Write" if charge.is_write else "Read"
+    payer = _payer(table, index)
+    if charge.is_write:
+        rate, maximum = payer.provisioned.write_units, payer.on_demand.max_write_request_units
+    else:
+        rate, maximum = payer.provisioned.read_units, payer.on_demand.max_read_request_units
     whole = (table.id, index.name if index else None, charge.is_write)
-    if is_provisioned(table):
-        rate = definition["ProvisionedThroughput"][f"{verb}CapacityUnits"]
+    if payer.billing_mode is BillingMode.PROVISIONED:
         yield _Bucket((*whole, None), rate, rate * BURST_SECONDS, _PROVISIONED)
-    elif (cap := definition.get("OnDemandThroughput", {}).get(f"Max{verb}RequestUnits", 0)) > 0:
-        yield _Bucket((*whole, None), cap, cap, _MAX_ON_DEMAND)
+    elif maximum:
+        yield _Bucket((*whole, None), maximum, maximum, _MAX_ON_DEMAND)
     else:
         yield _Bucket((*whole, None), ON_DEMAND_QUOTA, ON_DEMAND_QUOTA, _ACCOUNT)
     if charge.partition is not None:
@@ -151,7 +162,7 @@ def _buckets(charge: Charge) -> Iterator[_Bucket]:
         yield _Bucket((*whole, charge.partition), rate, rate, _KEY_RANGE)
 
 
-def _wording(
+def _error_parts(
     table: Table, index: Index | None, is_write: bool, cause: str
 ) -> tuple[str, str, Json]:
     reasons = [
@@ -160,7 +171,7 @@ def _wording(
             "resource": f"{table.arn}/index/{index.name}" if index else table.arn,
         }
     ]
-    if is_provisioned(table):
+    if _is_provisioned(table, index):
         text = _INDEX_TEXT if index and is_write and cause == _PROVISIONED else TABLE_TEXT
         return "ProvisionedThroughputExceededException", text, {"ThrottlingReasons": reasons}
     text = _ON_DEMAND_TEXTS[cause]

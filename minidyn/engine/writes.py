@@ -1,10 +1,10 @@
 """The write path. Every write, however it was asked for, takes the same three steps:
 
-    target = resolve_write(table, write)        the schema's checks; reads nothing
-    change = plan(context, target)    the condition and the new item; changes nothing
-    commit(context, [change])         cannot be refused, once paid for
+    resolved = resolve_write(table, write)    the schema's checks; reads nothing
+    change = plan(context, resolved)          the condition and the new item; changes nothing
+    commit(context, [change])                 pays, or is throttled; then cannot fail
 
-A transaction plans all of its writes before it commits any, so it needs no rollback.
+A batch or a transaction plans all of its writes before it commits any, so it needs no rollback.
 """
 
 from collections.abc import Sequence
@@ -49,8 +49,8 @@ class Write:
     returns_item_on_failure: bool = False
 
     @classmethod
-    def put(cls, item: Item, verb: Verb = Verb.PUT, size: int | None = None) -> "Write":
-        size = size or item_size(item)
+    def put(cls, item: Item, verb: Verb = Verb.PUT) -> "Write":
+        size = item_size(item)
         if size > limits.ITEM_SIZE:
             raise validation_error("Item size has exceeded the maximum allowed size")
         return cls(verb, item, size)
@@ -64,7 +64,7 @@ class ResolvedWrite(NamedTuple):
 
 
 class FailedCondition(NamedTuple):
-    target: ResolvedWrite
+    resolved: ResolvedWrite
     stored: Item | None
 
 
@@ -93,16 +93,16 @@ def _check_update(table: Table, update: Update) -> None:
         key_checks.check_index_values(table, update.literal_assignments(), by_update=True)
 
 
-def plan(context: Context, target: ResolvedWrite) -> Change:
-    table, write, parts, position = target
+def plan(context: Context, resolved: ResolvedWrite) -> Change:
+    table, write, parts, position = resolved
     stored = table.rows.get(position)
     old = None if stored is None else stored.item()
     if write.update and write.update.written_size() > limits.ITEM_SIZE:
         raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
     if write.condition and not write.condition.matches(old or {}):
-        raise _condition_failure(context, target, old)
+        raise _condition_failure(context, resolved, old)
     if old and write.verb is Verb.INSERT:
-        raise _condition_failure(context, target, old)
+        raise _condition_failure(context, resolved, old)
 
     new: Item | None
     if write.verb in _PUTS:
@@ -113,7 +113,7 @@ def plan(context: Context, target: ResolvedWrite) -> Change:
         new, size = (None, 0) if write.verb is Verb.DELETE else (old, size_of(stored))
     change = table.change(write.attributes, parts, position, old, new, size)
     if table.has_local_index:
-        check_collection_size(context, [change])
+        _check_collection_size(context, [change])
     return change
 
 
@@ -135,12 +135,14 @@ def _updated(table: Table, write: Write, old: Item | None) -> tuple[Item | None,
     return new, size
 
 
-def _condition_failure(context: Context, target: ResolvedWrite, stored: Item | None) -> DynamoError:
-    table, write, _, position = target
+def _condition_failure(
+    context: Context, resolved: ResolvedWrite, stored: Item | None
+) -> DynamoError:
+    table, write, _, position = resolved
     # AWS bills a failed condition, by the size of the item that it looked at.
     units = capacity.write_units(capacity.billed_size(table, table.rows.get(position)))
     context.charge([capacity.Charge(table, None, True, units, position[:HASH_SIZE])])
-    context.failed_conditions.append(FailedCondition(target, stored))
+    context.failed_conditions.append(FailedCondition(resolved, stored))
     if write.verb is Verb.INSERT:
         text = "Duplicate primary key exists in table"
         return DynamoError("DuplicateItemException", text, Stage.ITEM)
@@ -152,7 +154,7 @@ def _condition_failure(context: Context, target: ResolvedWrite, stored: Item | N
     )
 
 
-def check_collection_size(context: Context, changes: Sequence[Change]) -> None:
+def _check_collection_size(context: Context, changes: Sequence[Change]) -> None:
     """Refuse the last of `changes` if, with the others, it overfills its item collection."""
     table, partition = changes[-1].table, changes[-1].position[:HASH_SIZE]
     if not table.has_local_index or changes[-1].collection_growth <= 0:
@@ -168,26 +170,51 @@ def check_collection_size(context: Context, changes: Sequence[Change]) -> None:
         )
 
 
-def perform(context: Context, target: ResolvedWrite) -> Change:
-    """Plan, pay for and commit one write."""
-    change = plan(context, target)
-    context.charge(capacity.write_charges(change))
+def plan_all(
+    context: Context, writes: Sequence[ResolvedWrite]
+) -> tuple[list[Change], list[DynamoError | None]]:
+    """Plan writes that go together. Gives their changes, and for each write its error, if any."""
+    changes: list[Change] = []
+    errors: list[DynamoError | None] = []
+    for resolved in writes:
+        try:
+            changes.append(plan(context, resolved))
+            _check_collection_size(context, changes)
+            errors.append(None)
+        except DynamoError as error:
+            errors.append(error)
+    return changes, errors
+
+
+def commit(context: Context, changes: Sequence[Change], *, transactional: bool = False) -> None:
+    """Pay for the changes and apply them: all, or if they are throttled none."""
+    charges = []
+    for change in changes:
+        charges += capacity.write_charges(change, transactional=transactional)
+    context.charge(charges)
+    for change in changes:
+        apply_change(context, change)
+    context.changes += changes
+
+
+def perform(context: Context, resolved: ResolvedWrite) -> Change:
+    """Plan and commit one write."""
+    change = plan(context, resolved)
     commit(context, [change])
     return change
 
 
-def commit(context: Context, changes: Sequence[Change], *, by_service: bool = False) -> None:
-    for change in changes:
-        # AWS streams changes, not requests: rewriting an identical item succeeds,
-        # but no consumer hears of it.
-        if change.alters:
-            _apply(context, change, by_service)
-            if "Replicas" in change.table.definition:
-                _replicate(context, change)
-    context.changes += changes
+def apply_change(context: Context, change: Change, *, by_service: bool = False) -> None:
+    """Store a change in its table and replicas, unbilled, as loads, restores and TTL do."""
+    # AWS streams changes, not requests: rewriting an identical item succeeds,
+    # but no consumer hears of it.
+    if change.alters:
+        _store(context, change, by_service)
+        if change.table.definition.replicas:
+            _replicate(context, change)
 
 
-def _apply(context: Context, change: Change, by_service: bool) -> None:
+def _store(context: Context, change: Change, by_service: bool) -> None:
     if context.database.stale_view is not None:
         context.database.stale_view.hide(change, context.now)
     context.store.apply(change, context.now, by_service)
@@ -196,12 +223,12 @@ def _apply(context: Context, change: Change, by_service: bool) -> None:
 def _replicate(context: Context, change: Change) -> None:
     source = change.table
     parts = source.parts_of(change.key)
-    for replica in source.definition["Replicas"]:
-        table = context.in_region(replica["RegionName"]).find_table(source.name)
+    for replica in source.definition.replicas:
+        table = context.in_region(replica.region).find_table(source.name)
         # Unless regions are isolated, every region finds this very table.
         if table is not None and table is not source:
             stored = table.rows.get(change.position)
             old = None if stored is None else stored.item()
             new, size = change.new_item, size_of(change.new)
             copy = table.change(change.key, parts, change.position, old, new, size)
-            _apply(context, copy, by_service=False)
+            _store(context, copy, by_service=False)

@@ -20,8 +20,8 @@ import orjson
 
 from minidyn import limits
 from minidyn.files import compression, ion
-from minidyn.operations.transfers.identifiers import id_of
 from minidyn.values import Json
+from minidyn.values.arns import id_of
 from minidyn.values.sizes import item_size
 
 ROOT = "AWSDynamoDB"

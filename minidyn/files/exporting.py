@@ -32,9 +32,9 @@ from minidyn.engine.database import Caller
 from minidyn.errors import DynamoError
 from minidyn.files.export_layout import ROOT, ExportWriter
 from minidyn.files.export_names import as_a_disk_sees, folder_names
-from minidyn.operations.transfers.identifiers import timed_id
 from minidyn.protocol import Service
 from minidyn.values import Item, Json, Value
+from minidyn.values.arns import timed_id
 
 DEFINITION_FILE = "table.json"
 MOST_PARTS = 10_000

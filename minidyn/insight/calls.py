@@ -5,15 +5,12 @@ from itertools import islice
 from typing import Any
 
 from minidyn import limits
+from minidyn.api.hooks import Exchange
 from minidyn.engine.context import Context
-from minidyn.errors import DynamoError
 from minidyn.insight.failure_details import FailureDetail, details_of, weight_of
 from minidyn.insight.origin import Origin
 from minidyn.insight.text import Key, clip, count, exact_part, show_key, some
-from minidyn.operations.naming import tables_named
-from minidyn.protocol import Exchange
-from minidyn.values import SCALAR_TYPES, Json
-from minidyn.values.normalise import normalise_item
+from minidyn.values import SCALAR_TYPES
 from minidyn.values.plain import plain_item
 from minidyn.values.sizes import item_size
 
@@ -33,13 +30,13 @@ class Summary:
     )
 
     def __init__(self, number: int, exchange: Exchange, origin: Origin | None) -> None:
-        operation, request, context, error = exchange
+        operation, context, error = exchange.operation, exchange.context, exchange.error
         self.number = number
         self.time = context.now
         self.namespace = context.namespace.name
         self.origin = origin
         self.operation = operation
-        self.index: str | None = request.get("IndexName")
+        self.index: str | None = exchange.request.get("IndexName")
         self.error = error.code if error else None
         self.error_text = clip(error.message, 500) if error and error.message else None
         self.scans = int(operation == "Scan")
@@ -47,7 +44,7 @@ class Summary:
         self._bill(context)
         self._note_keys(context)
         if error or not self.tables:
-            self._note_what_was_asked(request, context)
+            self._note_what_was_asked(exchange)
         found_all = self.items_returned == len(context.lookups)
         is_plain = found_all and not (error or context.pages or context.failed_conditions)
         self.details: tuple[FailureDetail, ...] = () if is_plain else details_of(exchange)
@@ -84,18 +81,15 @@ class Summary:
         self.key_count = len(keys)
         self.keys = keys[:KEYS_KEPT]
 
-    def _note_what_was_asked(self, request: Json, context: Context) -> None:
-        """For a call that was refused or is free, the request is all there is to go by."""
-        self.tables = list(filter(None, dict.fromkeys(tables_named(request)))) or self.tables
-        if self.keys or not self.tables:
+    def _note_what_was_asked(self, exchange: Exchange) -> None:
+        """Take the tables and the key from the request, for a call that failed or was free."""
+        self.tables = exchange.tables() or self.tables
+        if self.keys or not exchange.request.keys() & {"Key", "Item"}:
             return
-        key = request.get("Key")
-        if "Item" in request and (table := context.namespace.tables.get(self.tables[0])):
-            key = {n: request["Item"][n] for n in table.key.names if n in request["Item"]}
-        try:
-            key = normalise_item(key or {})
-        except DynamoError:
-            return
+        (subject,) = exchange.subjects()
+        table = exchange.context.namespace.tables.get(subject.table)
+        # A `Key` is shown whole, since what is wrong with it may be an attribute too many.
+        key = subject.key(table.key.names if table and "Item" in subject.members else None)
         is_scalar = all(SCALAR_TYPES.issuperset(value) for value in key.values())
         if key and is_scalar and item_size(key) <= _LONGEST_KEY:
             self.keys, self.key_count = [key], 1

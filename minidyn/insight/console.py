@@ -5,10 +5,9 @@ that grows with a table.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import islice
 
-from minidyn.insight.advice.findings import Inspection
+from minidyn.insight.advice.findings import Inspection, finding_json
 from minidyn.insight.advice.rules import advise
 from minidyn.insight.calls import Summary
 from minidyn.insight.cost import Prices, estimate, stored_bytes
@@ -91,7 +90,7 @@ def advice_json(insight: Insight, namespace: str) -> Json:
     for table in tables:
         with insight.database.lock:
             found = advise(_Sample(table, insight.usage_stats))
-        findings += [asdict(finding) for finding in found]
+        findings += [finding_json(finding) for finding in found]
     return {"findings": findings, "examined": ROWS_EXAMINED}
 
 

@@ -11,12 +11,11 @@ from weakref import ref
 
 import orjson
 
+from minidyn.api.hooks import Exchange
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Page
 from minidyn.expressions import Condition
 from minidyn.insight.text import Key
-from minidyn.operations.naming import tables_named
-from minidyn.protocol import Exchange
 from minidyn.storage.tables import Table
 from minidyn.values import Item
 
@@ -81,7 +80,7 @@ def _all_details(exchange: Exchange) -> Iterator[FailureDetail]:
         if not page.items:
             yield from _empty_page(page)
     if error and error.code in ("ResourceNotFoundException", "TableNotFoundException"):
-        yield from _missing_tables(context, tables_named(exchange.request))
+        yield from _missing_tables(context, exchange.tables())
 
 
 def _empty_page(page: Page) -> Iterator[FailureDetail]:
@@ -96,8 +95,7 @@ def _empty_page(page: Page) -> Iterator[FailureDetail]:
 
 
 def _missing_tables(context: Context, names: list[str]) -> Iterator[FailureDetail]:
-    for name in filter(None, dict.fromkeys(names)):
+    for name in names:
         table = context.namespace.tables.get(name)
-        status = table.definition["TableStatus"] if table else None
-        if status in (None, "CREATING", "DELETING"):
-            yield MissingTable(name, status)
+        if table is None or not table.definition.is_live:
+            yield MissingTable(name, table.definition.status if table else None)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from minidyn.api.hooks import Exchange, Hook
 from minidyn.engine.context import Context
 from minidyn.engine.database import Database
 from minidyn.insight.advice.findings import Finding, Inspection
@@ -13,13 +14,14 @@ from minidyn.insight.calls import Call, CallLog, Summary
 from minidyn.insight.cost import Estimate, check_amount, estimate, prices_with
 from minidyn.insight.origin import OriginFinder
 from minidyn.insight.usage_stats import UsageStats
-from minidyn.protocol import Exchange
 from minidyn.storage.tables import Table
 
 Listener = Callable[[Summary, Context], None]
 
 
-class Insight:
+class Insight(Hook):
+    """The hook that logs each call."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
         self.calls_made = 0
@@ -30,7 +32,9 @@ class Insight:
         """Each hears of every call, under the lock."""
         self._origins = OriginFinder()
 
-    def observe(self, exchange: Exchange) -> None:
+    def after_commit(self, exchange: Exchange) -> None:
+        if not exchange.caller.is_logged:
+            return
         try:
             summary = Summary(self.calls_made + 1, exchange, self._origins.find())
             self.calls_made += 1
@@ -42,7 +46,7 @@ class Insight:
             # The request has already taken effect, so its caller must still get the reply.
             logging.getLogger("minidyn").exception("could not log a %s", exchange.operation)
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         """Drop the evidence for advice, undoably. The log stays."""
         self.database.journal.assign(self, "usage_stats", UsageStats(self.database.journal))
 

@@ -6,13 +6,12 @@ It keeps its own totals, which no rollback touches, and merges those of other pr
 import textwrap
 import threading
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Database
-from minidyn.insight.advice.findings import Finding
+from minidyn.insight.advice.findings import Finding, finding_from_json, finding_json, identity_of
 from minidyn.insight.advice.reads import unused_index
 from minidyn.insight.advice.rules import advise
 from minidyn.insight.calls import Summary
@@ -20,7 +19,7 @@ from minidyn.insight.changes import Changes
 from minidyn.insight.cost import Prices
 from minidyn.insight.observer import Insight
 from minidyn.insight.text import Key, amount, clip, key_shape, show_test
-from minidyn.storage.indexes import IndexKind
+from minidyn.storage.definition import IndexKind
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -81,7 +80,7 @@ class Report:
         ]
         return {
             "access_patterns": patterns,
-            "advice": [asdict(finding) for finding in self._advice()],
+            "advice": [finding_json(finding) for finding in self._advice()],
             "global_indexes": [
                 {"table": table, "index": index, "reads": reads, "writes": writes}
                 for (table, index), (reads, writes) in sorted(self._index_use.items())
@@ -97,7 +96,7 @@ class Report:
         for row in other["global_indexes"]:
             self._count_use((row["table"], row["index"]), row["reads"], row["writes"])
         for row in other["advice"]:
-            self._keep(Finding(**row))
+            self._keep(finding_from_json(row))
 
     def render(self) -> str:
         return "\n".join([*self._pattern_lines(Prices()), "", *self._advice_lines()])
@@ -133,7 +132,7 @@ class Report:
     def _keep(self, finding: Finding) -> None:
         # An index that one test ignores, another may read: that is judged over the whole run.
         if finding.rule != "unused-index" and len(self._findings) < FINDINGS_KEPT:
-            self._findings.setdefault((finding.rule, finding.table, finding.subject), finding)
+            self._findings.setdefault(identity_of(finding), finding)
 
     def _advice(self) -> list[Finding]:
         findings = list(self._findings.values())

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from minidyn import limits
+from minidyn.api.hooks import Exchange
 from minidyn.engine.capacity import Charge
 from minidyn.engine.reads import Page
 from minidyn.engine.throttling import Throttled
@@ -21,7 +22,6 @@ from minidyn.expressions.tree import clauses
 from minidyn.insight.calls import Summary
 from minidyn.insight.origin import Origin
 from minidyn.insight.text import Key, Source, clip
-from minidyn.protocol import Exchange
 from minidyn.storage.journal import Journal, Mark
 from minidyn.storage.tables import Change, size_of
 from minidyn.values import SET_TYPES, Item
@@ -189,7 +189,7 @@ class UsageStats:
             usage = self._usage[source]
         except KeyError:
             usage = self._usage[source] = Usage()
-        marks = self._journal._marks
+        marks = self._journal.marks
         if marks and usage.mark is not marks[-1]:
             self._journal.remember(self._usage.__setitem__, source, usage)
             usage = self._usage[source] = usage.copy_for(marks[-1])

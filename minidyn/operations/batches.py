@@ -4,39 +4,29 @@ Any invalid entry refuses the whole batch. A valid entry that finds no capacity
 comes back unprocessed, shaped to be sent again.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import orjson
 
 from minidyn import limits
-from minidyn.engine import capacity
+from minidyn.api import item_shapes
+from minidyn.api.error_formats import ErrorStyle
+from minidyn.api.metrics import with_metrics_by_table
+from minidyn.api.parameters import check_no_duplicates, check_one_style, projection_of, write_of
+from minidyn.api.registry import operation
+from minidyn.api.shapes import Attributes, Flag, ListOf, MapOf, Structure, Violation
 from minidyn.engine.context import Context
 from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly
 from minidyn.engine.reads import Get, fetch
 from minidyn.engine.throttling import Throttled
-from minidyn.engine.writes import (
-    ResolvedWrite,
-    Verb,
-    Write,
-    check_collection_size,
-    commit,
-    plan,
-    resolve_write,
-)
+from minidyn.engine.writes import ResolvedWrite, Verb, Write, commit, plan_all, resolve_write
 from minidyn.errors import validation_error
-from minidyn.operations import members
-from minidyn.operations.metrics import with_metrics_by_table
-from minidyn.operations.operation import operation
-from minidyn.operations.parameters import check_one_style, projection_of, write_of
-from minidyn.operations.shapes import Attributes, Flag, ListOf, MapOf, Structure, Violation
-from minidyn.operations.wording import ErrorStyle
-from minidyn.storage.tables import Change, Table, size_of
+from minidyn.storage.tables import Table, size_of
 from minidyn.values import Json
 from minidyn.values.arns import table_name
 from minidyn.values.normalise import SEVERAL_TYPES, normalise_item
-
-DUPLICATE_KEYS = "Provided list of item keys contains duplicates"
 
 
 class _ByTable(MapOf):
@@ -46,11 +36,11 @@ class _ByTable(MapOf):
 
     def read(self, raw: Any, violations: list[Violation]) -> Json:
         entries = super().read(raw, violations)
-        if not all(members.is_valid_name(table_name(name)) for name in entries):
+        if not all(item_shapes.is_valid_name(table_name(name)) for name in entries):
             constraint = (
                 "Map keys must satisfy constraint: [Member must have length less than or equal "
                 "to 255, Member must have length greater than or equal to 3, "
-                f"Member must satisfy regular expression pattern: {members.NAME_PATTERN}]"
+                f"Member must satisfy regular expression pattern: {item_shapes.NAME_PATTERN}]"
             )
             shown = f"'{orjson.dumps(entries).decode()}'"
             violations.append(Violation(constraint, shown, self.rank_of_bad_name))
@@ -74,9 +64,9 @@ class _WritesByTable(_ByTable):
 _KEYS_AND_ATTRIBUTES = Structure(
     "KeysAndAttributes",
     Keys=ListOf(Attributes(), 1, limits.BATCH_GETS).hide_value.required,
-    AttributesToGet=members.ATTRIBUTES_TO_GET,
+    AttributesToGet=item_shapes.ATTRIBUTES_TO_GET,
     ConsistentRead=Flag(),
-    **members.PROJECTION_MEMBERS,
+    **item_shapes.PROJECTION_MEMBERS,
 )
 _WRITE_REQUEST = Structure(
     "WriteRequest",
@@ -88,30 +78,26 @@ _WRITE_REQUEST = Structure(
 @operation(
     "BatchGetItem",
     RequestItems=_ByTable(_KEYS_AND_ATTRIBUTES, 1).hide_value.required,
-    ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
+    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
 )
 def batch_get_item(context: Context, request: Json) -> Json:
     by_table: dict[str, Json] = request["RequestItems"]
-    gets = _resolve_gets(context, by_table)
-    withheld = _withheld(context, "BatchGetItem", [get.table for _, get in gets])
-
+    named = _resolve_gets(context, by_table)
     responses: dict[str, list[object]] = {name: [] for name in by_table}
+    sizes = list(accumulate(size_of(get.table.rows.get(get.position)) for _, get in named))
+
+    def read(number: int) -> bool:
+        name, get = named[number]
+        if sizes[number] > limits.BATCH_GET_SIZE:
+            return False
+        if record := fetch(context, get, consistent=by_table[name].get("ConsistentRead", False)):
+            responses[name].append(get.render(record))
+        return True
+
     unprocessed: Json = {}
-    throttles = []
-    size = 0
-    for number, (name, get) in enumerate(gets):
-        size += size_of(get.table.rows.get(get.position))
-        if number not in withheld and size <= limits.BATCH_GET_SIZE:
-            try:
-                consistent = by_table[name].get("ConsistentRead", False)
-                if record := fetch(context, get, consistent=consistent):
-                    responses[name].append(get.render(record))
-                continue
-            except Throttled as throttle:
-                throttles.append(throttle)
+    for number in _process_each(context, [get.table for _, get in named], read):
+        name, get = named[number]
         unprocessed.setdefault(name, {**by_table[name], "Keys": []})["Keys"].append(get.key)
-    if len(throttles) == len(gets):
-        raise throttles[0]
     reply = {"Responses": responses, "UnprocessedKeys": unprocessed}
     return with_metrics_by_table(reply, context, request)
 
@@ -141,8 +127,8 @@ def _resolve_gets(context: Context, by_table: dict[str, Json]) -> list[tuple[str
     "BatchWriteItem",
     ErrorStyle.OLD,
     RequestItems=_WritesByTable(ListOf(_WRITE_REQUEST)),
-    ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
-    ReturnItemCollectionMetrics=members.RETURN_ITEM_COLLECTION_METRICS,
+    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
+    ReturnItemCollectionMetrics=item_shapes.RETURN_ITEM_COLLECTION_METRICS,
 )
 def batch_write_item(context: Context, request: Json) -> Json:
     if not request.get("RequestItems"):
@@ -154,15 +140,18 @@ def batch_write_item(context: Context, request: Json) -> Json:
         raise validation_error("Too many items requested for the BatchWriteItem call")
     writes = [(name, _write_of(entry)) for name, entry in entries]
 
-    targets = [_resolve_write(context.table(name), write) for name, write in writes]
-    check_no_duplicates([(target.table, target.position) for target in targets])
-    changes: list[Change] = []
-    for target in targets:
-        changes.append(plan(context, target))
-        check_collection_size(context, changes)
+    resolved = [_resolve_write(context.table(name), write) for name, write in writes]
+    check_no_duplicates([(each.table, each.position) for each in resolved])
+    changes, errors = plan_all(context, resolved)
+    for error in filter(None, errors):
+        raise error
+
+    def write(number: int) -> bool:
+        commit(context, [changes[number]])
+        return True
 
     unprocessed: dict[str, list[Json]] = {}
-    for number in _commit_what_fits(context, changes):
+    for number in _process_each(context, [change.table for change in changes], write):
         name, entry = entries[number]
         unprocessed.setdefault(name, []).append(entry)
     return with_metrics_by_table({"UnprocessedItems": unprocessed}, context, request)
@@ -184,37 +173,22 @@ def _resolve_write(table: Table, write: Write) -> ResolvedWrite:
     return resolve_write(table, write)
 
 
-def _commit_what_fits(context: Context, changes: Sequence[Change]) -> list[int]:
-    """Returns the numbers of the changes that were left out."""
-    withheld = _withheld(context, "BatchWriteItem", [change.table for change in changes])
-    throttles = {}
-    for number, change in enumerate(changes):
-        if number not in withheld:
-            try:
-                context.charge(capacity.write_charges(change))
-            except Throttled as throttle:
-                throttles[number] = throttle
-            else:
-                commit(context, [change])
-    if len(throttles) == len(changes):
+def _process_each(
+    context: Context, tables: Sequence[Table], process: Callable[[int], bool]
+) -> list[int]:
+    """Offer `process` the number of each entry. Gives the numbers that stay unprocessed.
+
+    Those are the ones that it declines, that are throttled, or that a hook withholds.
+    """
+    withheld = context.withhold(tables) if context.withhold else ()
+    unprocessed, throttles = [], []
+    for number in range(len(tables)):
+        try:
+            if number not in withheld and process(number):
+                continue
+        except Throttled as throttle:
+            throttles.append(throttle)
+        unprocessed.append(number)
+    if len(throttles) == len(tables):
         raise throttles[0]
-    return sorted([*withheld, *throttles])
-
-
-def _withheld(context: Context, name: str, tables: Sequence[Table]) -> Sequence[int]:
-    """The entries that an `unprocessed` fault keeps back: the last ones that it applies to."""
-    faults = context.database.faults
-    if not faults.waiting or context.caller.internal:
-        return ()
-    fault = faults.first_for(name, [table.name for table in tables])
-    if fault is None or fault.kind != "unprocessed":
-        return ()
-    faults.spend(fault)
-    return [n for n, table in enumerate(tables) if fault.table in (None, table.name)][
-        -fault.count :
-    ]
-
-
-def check_no_duplicates(keys: Sequence[Hashable]) -> None:
-    if len(set(keys)) < len(keys):
-        raise validation_error(DUPLICATE_KEYS)
+    return unprocessed

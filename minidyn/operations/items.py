@@ -4,14 +4,12 @@ from dataclasses import replace
 
 import orjson
 
-from minidyn.engine.context import Context
-from minidyn.engine.reads import Get, fetch
-from minidyn.engine.writes import Verb, Write, perform, resolve_write
-from minidyn.operations import members
-from minidyn.operations.metrics import with_metrics
-from minidyn.operations.operation import operation
-from minidyn.operations.parameters import check_one_style, projection_of, write_of
-from minidyn.operations.shapes import (
+from minidyn.api import item_shapes
+from minidyn.api.error_formats import ErrorStyle
+from minidyn.api.metrics import with_metrics
+from minidyn.api.parameters import check_one_style, projection_of, write_of
+from minidyn.api.registry import operation
+from minidyn.api.shapes import (
     Attributes,
     AttributeValue,
     Choice,
@@ -21,19 +19,21 @@ from minidyn.operations.shapes import (
     Structure,
     Violation,
 )
-from minidyn.operations.wording import ErrorStyle
+from minidyn.engine.context import Context
+from minidyn.engine.reads import Get, fetch
+from minidyn.engine.writes import Verb, Write, perform, resolve_write
 from minidyn.storage.tables import Change
 from minidyn.values import Json
 from minidyn.values.normalise import normalise_item
 
 _WRITE_MEMBERS: dict[str, Shape] = {
-    "ReturnConsumedCapacity": members.RETURN_CONSUMED_CAPACITY,
-    "TableName": members.ITEM_TABLE_NAME,
-    "ReturnValues": members.RETURN_VALUES,
-    "ReturnItemCollectionMetrics": members.RETURN_ITEM_COLLECTION_METRICS,
-    "Expected": members.EXPECTED,
-    "ConditionalOperator": members.CONDITIONAL_OPERATOR,
-    **members.CONDITION_MEMBERS,
+    "ReturnConsumedCapacity": item_shapes.RETURN_CONSUMED_CAPACITY,
+    "TableName": item_shapes.ITEM_TABLE_NAME,
+    "ReturnValues": item_shapes.RETURN_VALUES,
+    "ReturnItemCollectionMetrics": item_shapes.RETURN_ITEM_COLLECTION_METRICS,
+    "Expected": item_shapes.EXPECTED,
+    "ConditionalOperator": item_shapes.CONDITIONAL_OPERATOR,
+    **item_shapes.CONDITION_MEMBERS,
 }
 _ATTRIBUTE_UPDATES = MapOf(
     Structure("AttributeValueUpdate", Value=AttributeValue(), Action=Choice("ADD", "PUT", "DELETE"))
@@ -47,12 +47,12 @@ class _UpdateKey(Attributes):
 
 @operation(
     "GetItem",
-    AttributesToGet=members.ATTRIBUTES_TO_GET,
-    ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
-    TableName=members.ITEM_TABLE_NAME,
+    AttributesToGet=item_shapes.ATTRIBUTES_TO_GET,
+    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
+    TableName=item_shapes.ITEM_TABLE_NAME,
     Key=Attributes().required,
     ConsistentRead=Flag(),
-    **members.PROJECTION_MEMBERS,
+    **item_shapes.PROJECTION_MEMBERS,
 )
 def get_item(context: Context, request: Json) -> Json:
     check_one_style(request)
@@ -77,9 +77,9 @@ def delete_item(context: Context, request: Json) -> Json:
 @operation(
     "UpdateItem",
     ErrorStyle.ENVELOPED,
-    **_WRITE_MEMBERS | {"TableName": members.TableName(alone=True).required},
+    **_WRITE_MEMBERS | {"TableName": item_shapes.TableName(alone=True).required},
     Key=_UpdateKey().required,
-    UpdateExpression=members.EXPRESSION,
+    UpdateExpression=item_shapes.EXPRESSION,
     AttributeUpdates=_ATTRIBUTE_UPDATES,
 )
 def update_item(context: Context, request: Json) -> Json:

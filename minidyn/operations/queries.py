@@ -3,36 +3,41 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from minidyn.api import item_shapes
+from minidyn.api.error_formats import ErrorStyle
+from minidyn.api.metrics import with_metrics
+from minidyn.api.parameters import check_one_style, placeholders_of
+from minidyn.api.registry import operation
+from minidyn.api.shapes import Attributes, Choice, Flag, Integer, Shape
 from minidyn.engine import index_checks, key_checks
 from minidyn.engine.context import Context
+from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly, length_error
 from minidyn.engine.key_ranges import key_range
 from minidyn.engine.reads import Read, json_array, read_page
-from minidyn.errors import ENVELOPE, validation_error
+from minidyn.errors import ENVELOPE, DynamoError, validation_error
 from minidyn.expressions import Condition, KeyTest, Projection, legacy
-from minidyn.operations import members, start_keys
-from minidyn.operations.metrics import with_metrics
-from minidyn.operations.operation import operation
-from minidyn.operations.parameters import check_one_style, placeholders_of
-from minidyn.operations.shapes import Attributes, Choice, Flag, Integer, Shape
-from minidyn.operations.wording import ErrorStyle
-from minidyn.storage.indexes import Index, IndexKind
-from minidyn.storage.keys import segment_bounds
+from minidyn.storage.definition import IndexKind
+from minidyn.storage.indexes import Index
+from minidyn.storage.keys import HASH_SIZE, segment_bounds
 from minidyn.storage.tables import Table
 from minidyn.values import Item, Json
+from minidyn.values.normalise import normalise_item
+from minidyn.values.ordering import scalar_bytes
 
 _PAGE_MEMBERS: dict[str, Shape] = {
     "Select": Choice("SPECIFIC_ATTRIBUTES", "COUNT", "ALL_ATTRIBUTES", "ALL_PROJECTED_ATTRIBUTES"),
-    "IndexName": members.NAME,
-    "ReturnConsumedCapacity": members.RETURN_CONSUMED_CAPACITY,
-    "TableName": members.ITEM_TABLE_NAME,
-    "ConditionalOperator": members.CONDITIONAL_OPERATOR,
-    "AttributesToGet": members.ATTRIBUTES_TO_GET,
+    "IndexName": item_shapes.NAME,
+    "ReturnConsumedCapacity": item_shapes.RETURN_CONSUMED_CAPACITY,
+    "TableName": item_shapes.ITEM_TABLE_NAME,
+    "ConditionalOperator": item_shapes.CONDITIONAL_OPERATOR,
+    "AttributesToGet": item_shapes.ATTRIBUTES_TO_GET,
     "ConsistentRead": Flag(),
     "ExclusiveStartKey": Attributes(),
-    "FilterExpression": members.EXPRESSION,
-    "ExpressionAttributeValues": members.VALUES,
-    **members.PROJECTION_MEMBERS,
+    "FilterExpression": item_shapes.EXPRESSION,
+    "ExpressionAttributeValues": item_shapes.VALUES,
+    **item_shapes.PROJECTION_MEMBERS,
 }
+_BAD_START_KEY = "The provided starting key is invalid"
 
 
 class _Asked(NamedTuple):
@@ -49,9 +54,9 @@ class _Asked(NamedTuple):
     **_PAGE_MEMBERS,
     Limit=Integer(1).hide_value,
     ScanIndexForward=Flag(),
-    KeyConditionExpression=members.EXPRESSION,
-    KeyConditions=members.CONDITIONS,
-    QueryFilter=members.CONDITIONS,
+    KeyConditionExpression=item_shapes.EXPRESSION,
+    KeyConditions=item_shapes.CONDITIONS,
+    QueryFilter=item_shapes.CONDITIONS,
 )
 def query(context: Context, request: Json) -> Json:
     check_one_style(request, ": FilterExpression and KeyConditionExpression are null")
@@ -68,7 +73,7 @@ def query(context: Context, request: Json) -> Json:
     schema = (read.index or read.table).key
     read.low, read.high = key_range(schema, asked.key_tests, legacy="KeyConditions" in request)
     if asked.start_key is not None:
-        start_keys.resume_query(read, asked.start_key)
+        _resume_query(read, asked.start_key)
     if asked.filter:
         index_checks.check_filter_spares_keys(read, legacy="QueryFilter" in request)
         index_checks.check_filter_is_projected(read)
@@ -82,7 +87,7 @@ def query(context: Context, request: Json) -> Json:
     Limit=Integer(1),
     TotalSegments=Integer(1, 1_000_000),
     Segment=Integer(0, 999_999).hide_value,
-    ScanFilter=members.CONDITIONS,
+    ScanFilter=item_shapes.CONDITIONS,
 )
 def scan(context: Context, request: Json) -> Json:
     check_one_style(request, ": FilterExpression is null")
@@ -93,7 +98,7 @@ def scan(context: Context, request: Json) -> Json:
     read = _open(context, request, asked, "Scan")
     read.low, read.high = segment_bounds(segment, total)
     if asked.start_key is not None:
-        start_keys.resume_scan(read, asked.start_key, segment, total)
+        _resume_scan(read, asked.start_key, segment, total)
     return _respond(context, request, read, asked.projection)
 
 
@@ -105,7 +110,7 @@ def _read_members(request: Json, legacy_filter: str) -> _Asked:
         condition = legacy.filter_condition(request.get(legacy_filter), operator)
     if "AttributesToGet" in request:
         projection = legacy.attributes_to_get(request["AttributesToGet"])
-    start_key = start_keys.read(request)
+    start_key = _start_key(request)
     if "KeyConditions" in request:
         key_tests = legacy.key_conditions(request["KeyConditions"])
 
@@ -169,7 +174,7 @@ def _open(context: Context, request: Json, asked: _Asked, verb: str) -> Read:
         filter=asked.filter,
     )
     if asked.start_key is not None:
-        start_keys.check_fits(read, asked.start_key)
+        _check_start_key_fits(read, asked.start_key)
     return read
 
 
@@ -202,3 +207,70 @@ def _respond(context: Context, request: Json, read: Read, projection: Projection
     if page.last_key:
         reply["LastEvaluatedKey"] = page.last_key
     return with_metrics(reply, context, request)
+
+
+def _start_key(request: Json) -> Item | None:
+    """`ExclusiveStartKey`. It need not name an item, but it must lie within what is being read."""
+    if "ExclusiveStartKey" not in request:
+        return None
+    key = request["ExclusiveStartKey"]
+    try:
+        return normalise_item(key)
+    except DynamoError as error:
+        # Errors in numbers and sets are found by an earlier layer, which adds no prefix.
+        if any(
+            value and (value.get("N") is not None or _has_members(value)) for value in key.values()
+        ):
+            raise
+        raise validation_error(f"{_BAD_START_KEY}: {error.message}") from None
+
+
+def _has_members(value: Json) -> bool:
+    return bool(value.get("SS") or value.get("BS")) or value.get("NS") is not None
+
+
+def _check_start_key_fits(read: Read, key: Item) -> None:
+    schemas = [read.table.key, read.index.key] if read.index else [read.table.key]
+    attributes = [attribute for schema in schemas for attribute in schema.attributes]
+    if key.keys() != {attribute.name for attribute in attributes}:
+        raise validation_error(_BAD_START_KEY)
+    if not fits_exactly(key, attributes):
+        raise validation_error(
+            KEY_MISMATCH if read.key_tests else f"{_BAD_START_KEY}: {KEY_MISMATCH}"
+        )
+    for schema in schemas:
+        for attribute in schema.attributes:
+            if error := length_error(schema, attribute, scalar_bytes(key[attribute.name])):
+                raise validation_error(f"{_BAD_START_KEY}: {error.message}")
+
+
+def _resume_query(read: Read, key: Item) -> None:
+    position = read.position_of(key)
+    if position[:HASH_SIZE] != read.low[:HASH_SIZE]:
+        raise validation_error(
+            "The provided starting key is outside query boundaries based on provided conditions"
+        )
+    if not _within(read, position):
+        raise validation_error("The provided starting key does not match the range key predicate")
+    if read.index is None and not read.table.key.sort:
+        ((name, value),) = key.items()
+        ((kind, content),) = value.items()
+        raise validation_error(
+            "The provided exclusive start key is invalid: "
+            f"ExclusiveStartKey: {{{name}=AttributeValue: {{{kind}:{content}}}}}"
+        )
+    read.resume_after(position)
+
+
+def _resume_scan(read: Read, key: Item, segment: int, total: int) -> None:
+    position = read.position_of(key)
+    if not _within(read, position):
+        raise validation_error(
+            f"{_BAD_START_KEY}: Invalid ExclusiveStartKey. Please use ExclusiveStartKey with "
+            f"correct Segment. TotalSegments: {total} Segment: {segment}"
+        )
+    read.resume_after(position)
+
+
+def _within(read: Read, position: bytes) -> bool:
+    return read.low <= position and (read.high is None or position < read.high)

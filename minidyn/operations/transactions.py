@@ -1,25 +1,22 @@
 """TransactWriteItems and TransactGetItems."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TypeVar
 
 from minidyn import limits
+from minidyn.api import item_shapes
+from minidyn.api.metrics import with_metrics_by_table
+from minidyn.api.parameters import check_one_style, projection_of, write_of
+from minidyn.api.registry import operation
+from minidyn.api.shapes import Attributes, ListOf, Shape, Structure
+from minidyn.engine import transactions
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Get
-from minidyn.engine.writes import ResolvedWrite, Verb, Write, resolve_write
-from minidyn.errors import ENVELOPE, DynamoError, Stage, validation_error
-from minidyn.operations import atomic, members
-from minidyn.operations.metrics import with_metrics_by_table
-from minidyn.operations.operation import operation
-from minidyn.operations.parameters import check_one_style, projection_of, write_of
-from minidyn.operations.shapes import Attributes, ListOf, Shape, Structure
-from minidyn.operations.wording import cancellation_by
+from minidyn.engine.writes import Verb, Write, resolve_write
+from minidyn.errors import ENVELOPE, validation_error
 from minidyn.values import Json
 from minidyn.values.normalise import is_too_deep, normalise_item
 from minidyn.values.sizes import item_size, value_size
-
-Aimed = TypeVar("Aimed", ResolvedWrite, Get)
 
 _VERBS = {
     "ConditionCheck": Verb.CHECK,
@@ -30,28 +27,32 @@ _VERBS = {
 
 
 def _action(name: str, **own: Shape) -> Structure:
-    return Structure(name, **{"TableName": members.TABLE_NAME, **members.CONDITION_MEMBERS, **own})
+    return Structure(
+        name, **{"TableName": item_shapes.TABLE_NAME, **item_shapes.CONDITION_MEMBERS, **own}
+    )
 
 
 _KEY = Attributes().required
 _WRITE_ITEM = Structure(
     "TransactWriteItem",
     ConditionCheck=_action(
-        "ConditionCheck", Key=_KEY, ConditionExpression=members.EXPRESSION.required
+        "ConditionCheck", Key=_KEY, ConditionExpression=item_shapes.EXPRESSION.required
     ),
     Put=_action("Put", Item=Attributes().required),
     Delete=_action("Delete", Key=_KEY),
-    Update=_action("Update", Key=_KEY, UpdateExpression=members.EXPRESSION.required),
+    Update=_action("Update", Key=_KEY, UpdateExpression=item_shapes.EXPRESSION.required),
 )
-_GET = Structure("Get", Key=_KEY, TableName=members.TABLE_NAME, **members.PROJECTION_MEMBERS)
+_GET = Structure(
+    "Get", Key=_KEY, TableName=item_shapes.TABLE_NAME, **item_shapes.PROJECTION_MEMBERS
+)
 _GET_ITEM = Structure("TransactGetItem", Get=_GET.required)
 
 
 @operation(
     "TransactWriteItems",
-    ClientRequestToken=members.CLIENT_REQUEST_TOKEN,
-    ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
-    ReturnItemCollectionMetrics=members.RETURN_ITEM_COLLECTION_METRICS,
+    ClientRequestToken=item_shapes.CLIENT_REQUEST_TOKEN,
+    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
+    ReturnItemCollectionMetrics=item_shapes.RETURN_ITEM_COLLECTION_METRICS,
     TransactItems=ListOf(_WRITE_ITEM, 1, limits.TRANSACTION_ACTIONS).required,
 )
 def transact_write_items(context: Context, request: Json) -> Json:
@@ -59,16 +60,16 @@ def transact_write_items(context: Context, request: Json) -> Json:
     _check_payload([write for _, write in actions])
 
     def write() -> None:
-        aims = [partial(resolve_write, context.table(name), write) for name, write in actions]
-        atomic.write_all(context, _aim_all(aims))
+        resolvers = [partial(resolve_write, context.table(name), write) for name, write in actions]
+        transactions.write_all(context, transactions.resolve_all(resolvers, blame_all=False))
 
-    atomic.once_per_token(context, request, "transaction tokens", write)
+    transactions.write_once(context, request, transactions.ITEM_TOKENS, write)
     return with_metrics_by_table({}, context, request, transactional=True)
 
 
 @operation(
     "TransactGetItems",
-    ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
+    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
     TransactItems=ListOf(_GET_ITEM, 1, limits.TRANSACTION_ACTIONS).required,
 )
 def transact_get_items(context: Context, request: Json) -> Json:
@@ -79,8 +80,14 @@ def transact_get_items(context: Context, request: Json) -> Json:
         projection = projection_of(asked)
         actions.append((asked["TableName"], normalise_item(asked["Key"]), projection))
 
-    aims = [partial(Get.resolve, context.table(name), key, paths) for name, key, paths in actions]
-    reply = {"Responses": atomic.read_all(context, _aim_all(aims))}
+    resolvers = [
+        partial(Get.resolve, context.table(name), key, paths) for name, key, paths in actions
+    ]
+    reply = {
+        "Responses": transactions.read_all(
+            context, transactions.resolve_all(resolvers, blame_all=False)
+        )
+    }
     return with_metrics_by_table(reply, context, request, transactional=True)
 
 
@@ -107,20 +114,3 @@ def _check_payload(writes: Sequence[Write]) -> None:
             size += sum(map(value_size, expression.values.values()))
     if size > limits.TRANSACTION_SIZE:
         raise validation_error(f"Transaction payload size cannot exceed 4MB. Payload Size: {size}")
-
-
-def _aim_all(aims: Sequence[Callable[[], Aimed]]) -> list[Aimed]:
-    """A key that contradicts its schema cancels, but only if nothing fails the call outright."""
-    resolved = []
-    cancellations = []
-    for number, take_aim in enumerate(aims):
-        try:
-            resolved.append(take_aim())
-        except DynamoError as error:
-            if error.stage is not Stage.SCHEMA:
-                raise
-            cancellations.append(cancellation_by(error, number, len(aims)))
-    atomic.check_one_action_per_item(resolved)
-    if cancellations:
-        raise cancellations[0]
-    return resolved

@@ -4,17 +4,18 @@ from typing import Any
 
 import orjson
 
+from minidyn.api import item_shapes
+from minidyn.api.error_formats import ErrorStyle
+from minidyn.api.metrics import wants_capacity
+from minidyn.api.parameters import placeholders_of
+from minidyn.api.registry import DYNAMODB, operation
+from minidyn.api.shapes import AttributeValue, Integer, ListOf, Structure, Violation
 from minidyn.engine.context import Context
 from minidyn.engine.index_checks import NO_SUCH_INDEX, readable_index
 from minidyn.engine.key_checks import length_error
 from minidyn.engine.vector_search import Vector, search
 from minidyn.errors import DynamoError, malformed, validation_error
 from minidyn.expressions import Condition, Projection, tree
-from minidyn.operations import members
-from minidyn.operations.metrics import wants_capacity
-from minidyn.operations.operation import Operation
-from minidyn.operations.parameters import placeholders_of
-from minidyn.operations.shapes import AttributeValue, Integer, ListOf, Structure, Violation
 from minidyn.storage.indexes import VectorIndex
 from minidyn.values import Item, Json, type_of
 from minidyn.values.normalise import normalise_value
@@ -64,7 +65,21 @@ def _length(members: Json) -> int:
         raise malformed("recursion limit exceeded") from None
 
 
-def _search_vectors(context: Context, request: Json) -> Json:
+@operation(
+    "SearchVectors",
+    ErrorStyle.BARE,
+    DYNAMODB,
+    _StrictStructure,
+    TableName=item_shapes.TABLE_NAME.hide_value,
+    IndexName=item_shapes.NAME.hide_value,
+    SearchVector=ListOf(AttributeValue(), 1, 4096).hide_value,
+    TopK=Integer(1).hide_value,
+    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
+    SearchConditionExpression=item_shapes.EXPRESSION,
+    ExpressionAttributeValues=item_shapes.VALUES,
+    **item_shapes.PROJECTION_MEMBERS,
+)
+def search_vectors(context: Context, request: Json) -> Json:
     if request["TopK"] > _MOST_RESULTS:
         raise validation_error(
             f"Provided TopK value '{request['TopK']}' is out of valid range. "
@@ -93,23 +108,6 @@ def _search_vectors(context: Context, request: Json) -> Json:
     return reply
 
 
-search_vectors = Operation(
-    "SearchVectors",
-    _StrictStructure(
-        "SearchVectorsInput",
-        TableName=members.TABLE_NAME.hide_value,
-        IndexName=members.NAME.hide_value,
-        SearchVector=ListOf(AttributeValue(), 1, 4096).hide_value,
-        TopK=Integer(1).hide_value,
-        ReturnConsumedCapacity=members.RETURN_CONSUMED_CAPACITY,
-        SearchConditionExpression=members.EXPRESSION,
-        ExpressionAttributeValues=members.VALUES,
-        **members.PROJECTION_MEMBERS,
-    ),
-    _search_vectors,
-)
-
-
 def _search_vector(elements: list[Json]) -> Vector:
     try:
         vector = vector_of(normalise_value({"L": elements}))
@@ -135,7 +133,7 @@ def _read_expressions(request: Json) -> tuple[Item, Projection | None]:
 
 
 def _equalities(condition: Condition) -> Item:
-    """The condition may be nothing but `attribute = :value` joined by AND."""
+    """The values that a condition requires. It may hold only `attribute = :value` and AND."""
     tests = list(tree.clauses(condition.tree))
     for test in tests:
         match test:
@@ -187,7 +185,7 @@ def _check_against_schema(index: VectorIndex, required: Item) -> None:
 
 
 def _shown(index: VectorIndex, item: Item, projection: Projection | None) -> Item:
-    """The vector is left out unless it is asked for, and then comes as the index holds it."""
+    """An item as a result. Its vector comes only if asked for, and then as the index holds it."""
     if projection is None:
         return {name: value for name, value in item.items() if name != index.attribute}
     components = vector_of(item[index.attribute]) or ()

@@ -9,10 +9,10 @@ from minidyn import limits
 from minidyn.engine.capacity import Charge, read_units
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Read, read_page
-from minidyn.engine.throttling import is_provisioned
 from minidyn.errors import DynamoError
 from minidyn.partiql.next_tokens import Bookmark, invalid_token
 from minidyn.partiql.selects import Plan
+from minidyn.storage.settings import BillingMode
 from minidyn.values import Item
 
 _NEW_ON_DEMAND_PARTITIONS = 4
@@ -76,5 +76,5 @@ def _pay_for_every_partition(context: Context, scan: Read) -> None:
     """A whole scan visits each partition, and an on-demand table starts with four."""
     least = _NEW_ON_DEMAND_PARTITIONS * read_units(0, scan.consistent)
     owed = least - sum(charge.units for charge in context.charges if charge.index is scan.index)
-    if owed > 0 and not is_provisioned(scan.table):
+    if owed > 0 and scan.table.definition.billing_mode is BillingMode.ON_DEMAND:
         context.charge([Charge(scan.table, scan.index, False, owed, None)])

@@ -14,7 +14,8 @@ from minidyn.expressions.tree import Operation
 from minidyn.partiql import keys
 from minidyn.partiql.branches import Branch, Branches
 from minidyn.partiql.statements import Statement
-from minidyn.storage.indexes import Index, IndexKind
+from minidyn.storage.definition import IndexKind
+from minidyn.storage.indexes import Index
 from minidyn.storage.keys import KeySchema
 from minidyn.storage.tables import Table
 from minidyn.values import Item

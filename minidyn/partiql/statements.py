@@ -10,12 +10,12 @@ from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions import Condition, Update, compile_condition, compile_update
 from minidyn.expressions.updates import CompiledUpdate
 from minidyn.partiql.columns import Columns
-from minidyn.partiql.literals import EMPTY_COMPONENT
+from minidyn.partiql.literals import EMPTY_COMPONENT, parameter_value
 from minidyn.partiql.parser import CACHED_STATEMENTS, MISPLACED_EXISTS, parse
 from minidyn.partiql.syntax import Clauses, Kind, SortTerm
 from minidyn.partiql.translation import Translator, attribute, parameter_name
-from minidyn.storage.indexes import IndexKind
-from minidyn.values import SET_TYPES, Item, Value, type_of
+from minidyn.storage.definition import IndexKind
+from minidyn.values import SET_TYPES, Item, Json, Value, type_of
 
 _NAME = re.compile("[a-zA-Z0-9_.-]{3,255}")
 _ALIASING = "Aliasing is not supported"
@@ -39,21 +39,32 @@ class Statement:
 def prepare(
     context: Context, text: str, parameters: Sequence[Value], *, in_transaction: bool = False
 ) -> Statement:
-    """`parameters` are canonical: AWS checks them before it looks at the text."""
+    """Parse a statement and bind it to `parameters`, which have been checked already."""
     clauses = parse(text)
     if clauses.verb == "EXISTS" and not in_transaction:
         raise validation_error(MISPLACED_EXISTS)
     _check_index_is_simple(context, clauses)
+    return bind(text, parameters)
+
+
+def bind(text: str, parameters: Sequence[Value]) -> Statement:
+    """`prepare`, without the checks that depend on where the statement is to run."""
     return _template(text, len(parameters)).bind(parameters)
 
 
-def outline(text: str) -> tuple[str, str]:
-    """A statement's verb and table. Either is "" if the text does not tell."""
+def parameters_of(member: Json) -> list[Value]:
+    """The canonical parameters of whatever holds one statement: a request, or an entry in one."""
+    return [parameter_value(raw) for raw in member.get("Parameters", ())]
+
+
+def outline(text: str) -> tuple[str, str, str | None]:
+    """A statement's verb, table and index. The first two are "" if the text does not tell."""
     try:
         clauses = parse(text)
     except DynamoError:
-        return "", ""
-    return clauses.verb, next(iter(clauses.source_names), "")
+        return "", "", None
+    table, *index = clauses.source_names or [""]
+    return clauses.verb, table, next(iter(index), None)
 
 
 class _Template:

@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from minidyn import limits
+from minidyn.clock import set_offset
 from minidyn.engine.database import Database
 from minidyn.persistence import file_format
 from minidyn.persistence.file_format import UnfitFile
@@ -81,9 +82,7 @@ class DataFile:
 
     def _read(self) -> None:
         file_format.read_into(self._database.store, self._connection)
-        self._database.clock._change(
-            file_format.read_settings(self._connection)[CLOCK_ADVANCE], None
-        )
+        set_offset(self._database.clock, file_format.read_settings(self._connection)[CLOCK_ADVANCE])
 
     def _prepare_to_write(self) -> None:
         persistence = SqliteWriter(self._connection, self._database.clock)

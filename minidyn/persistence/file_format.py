@@ -11,9 +11,14 @@ from typing import Any
 
 import orjson
 
+from minidyn.engine.backups import BACKUPS
+from minidyn.engine.jobs import BulkOperation, Export, Import
+from minidyn.engine.streams import STREAMS
+from minidyn.engine.transactions import ITEM_TOKENS, STATEMENT_TOKENS
+from minidyn.storage.definition import TableDefinition
 from minidyn.storage.logs import LogEntry
 from minidyn.storage.rows import Record
-from minidyn.storage.store import Namespace, Store
+from minidyn.storage.store import MetadataKind, Namespace, Store
 
 APPLICATION_ID = int.from_bytes(b"mdyn")
 VERSION = 1
@@ -44,6 +49,11 @@ SCHEMA = (
 )
 TABLES_BY_SPACE = ("spaces", "tables", "items", "documents", "logs", "log_entries")
 
+_KINDS: tuple[MetadataKind[Any], ...] = (
+    *(STREAMS, BACKUPS, ITEM_TOKENS, STATEMENT_TOKENS),
+    *(job.metadata_kind() for job in (Export, Import, BulkOperation)),
+)
+_METADATA = {kind.name: kind for kind in _KINDS}
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _APPLICATION_ID_AT = slice(68, 72)
 _JSON_COLUMNS = {
@@ -113,7 +123,7 @@ def read_into(store: Store, connection: sqlite3.Connection) -> None:
     for (name,) in connection.execute("SELECT space FROM spaces"):
         namespace(name)
     for name, definition in connection.execute("SELECT space, definition FROM tables"):
-        store.add_table(namespace(name), orjson.loads(definition))
+        store.add_table(namespace(name), TableDefinition.from_json(orjson.loads(definition)))
     for name, table, item, size in connection.execute(
         "SELECT space, table_name, CAST(item AS BLOB), size FROM items"
     ):
@@ -121,7 +131,8 @@ def read_into(store: Store, connection: sqlite3.Connection) -> None:
     for name, kind, key, document in connection.execute(
         "SELECT space, kind, name, document FROM documents ORDER BY rowid"
     ):
-        store.put_metadata(namespace(name), kind, key, orjson.loads(document))
+        record = _METADATA[kind].record.from_json(orjson.loads(document))
+        store.put_metadata(namespace(name), _METADATA[kind], key, record)
     for name, log_name, first, trimmed_until in connection.execute("SELECT * FROM logs"):
         log = store.add_log(namespace(name), log_name)
         log.first = log.end = first

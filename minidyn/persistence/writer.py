@@ -8,14 +8,14 @@ import sqlite3
 
 import orjson
 
-from minidyn.clock import Clock
+from minidyn.clock import Clock, offset_of
 from minidyn.persistence.file_format import SCHEMA, TABLES_BY_SPACE, checksum
 from minidyn.storage.keys import HASH_SIZE
 from minidyn.storage.logs import ChangeLog
 from minidyn.storage.rows import Record
+from minidyn.storage.serialisable import Serialisable
 from minidyn.storage.store import PersistenceError
 from minidyn.storage.tables import Change, Table
-from minidyn.values import Json
 
 CLOCK_ADVANCE = "clock_advance"
 
@@ -31,7 +31,7 @@ class SqliteWriter:
     def __init__(self, connection: sqlite3.Connection, clock: Clock) -> None:
         self._connection = connection
         self._clock = clock
-        self._saved_advance = clock._offset
+        self._saved_advance = offset_of(clock)
         self._waiting: list[tuple[str, tuple[object, ...]]] = []
 
     def create(self, settings: dict[str, str]) -> None:
@@ -66,12 +66,14 @@ class SqliteWriter:
         else:
             self._queue(_SAVE_ITEM, *key, *_columns(change.new), checksum(change.new.json))
 
-    def save_metadata(self, namespace: str, kind: str, name: str, document: Json | None) -> None:
+    def save_metadata(
+        self, namespace: str, kind: str, name: str, record: Serialisable | None
+    ) -> None:
         key = namespace, kind, name
-        if document is None:
+        if record is None:
             self._queue("DELETE FROM documents WHERE space = ? AND kind = ? AND name = ?", *key)
         else:
-            self._queue(_SAVE_DOCUMENT, *key, *_summed(document))
+            self._queue(_SAVE_DOCUMENT, *key, *_summed(record))
 
     def add_log(self, log: ChangeLog) -> None:
         self.drop_log(log)  # In memory, a new log replaces any of the same name.
@@ -99,8 +101,8 @@ class SqliteWriter:
 
     def commit(self) -> None:
         # Kept so that time never runs backwards over a restart: logs are in time order.
-        if self._clock._offset != self._saved_advance:
-            self._queue(_SAVE_SETTING, CLOCK_ADVANCE, self._clock._offset)
+        if offset_of(self._clock) != self._saved_advance:
+            self._queue(_SAVE_SETTING, CLOCK_ADVANCE, offset_of(self._clock))
         if not self._waiting:
             return
         waiting, self._waiting = self._waiting, []
@@ -108,7 +110,7 @@ class SqliteWriter:
             self._write(waiting)
         except sqlite3.Error as error:
             raise PersistenceError(f"minidyn could not write its data file: {error}") from error
-        self._saved_advance = self._clock._offset
+        self._saved_advance = offset_of(self._clock)
 
     def rollback(self) -> None:
         self._waiting = []
@@ -130,8 +132,8 @@ class SqliteWriter:
         self._waiting.append((statement, values))
 
 
-def _summed(content: Json) -> tuple[str, int]:
-    text = orjson.dumps(content)
+def _summed(record: Serialisable) -> tuple[str, int]:
+    text = orjson.dumps(record.to_json())
     return text.decode(), checksum(text)
 
 

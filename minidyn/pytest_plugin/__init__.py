@@ -6,14 +6,15 @@ imported, with boto3 and the engine, only when a suite first asks for something.
 
 import threading
 from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from minidyn.onlookers import ONLOOKERS
+from minidyn.emulator.mocking import listening_to_mocks
 
 if TYPE_CHECKING:
-    from minidyn.emulator import Emulator
+    from minidyn.emulator.facade import Emulator
     from minidyn.pytest_plugin.run import Run
 
 _RUN = "minidyn-run"
@@ -50,8 +51,11 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "minidyn(**options): give this test a fresh emulator of its own"
     )
-    ONLOOKERS.append(lambda mock: _run(config).following(mock, config.stash.get(_TEST, None)))
-    config.add_cleanup(ONLOOKERS.pop)  # type: ignore[arg-type]
+    listening = ExitStack()
+    listening.enter_context(
+        listening_to_mocks(lambda mock: _run(config).following(mock, config.stash.get(_TEST, None)))
+    )
+    config.add_cleanup(listening.close)
     # A plugin that a conftest names is too late for the hook above.
     _begin_autouse(config)
     if config.getoption("minidyn_report") or config.getoption("minidyn_report_json"):

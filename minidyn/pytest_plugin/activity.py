@@ -4,8 +4,8 @@ import warnings
 
 import pytest
 
-from minidyn.emulator import Emulator
-from minidyn.engine.faults import Fault
+from minidyn.api.faults import Fault
+from minidyn.emulator.facade import Emulator, assembly_of
 
 
 class TestActivity:
@@ -13,8 +13,8 @@ class TestActivity:
 
     def __init__(self, emulator: Emulator) -> None:
         self.emulator = emulator
-        self._insight = emulator._assembly.insight
-        self._faults = emulator._assembly.database.faults
+        self._insight = assembly_of(emulator).insight
+        self._faults = assembly_of(emulator).service.faults
         self._calls_before = self._insight.calls_made
         self._faults_before = self._faults.waiting
         self._section = ""

@@ -1,13 +1,17 @@
 """Makes the emulators of one pytest run, loaded as the ini file says."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NoReturn
 
 import pytest
 
-from minidyn.emulator import Emulator
+from minidyn.api.hooks import Exchange, Hook
+from minidyn.emulator.facade import Emulator, assembly_of
+from minidyn.engine.database import Caller
+from minidyn.errors import DynamoError
 from minidyn.intercept import configured_region
+from minidyn.values import Json
 
 
 class Emulators:
@@ -16,7 +20,7 @@ class Emulators:
         self._until_the_end = ExitStack()
         config.add_cleanup(self._until_the_end.close)
         self._shared: list[tuple[dict[str, Any], Emulator]] = []
-        self._early: _Early | None = None
+        self._early: _ImportTimeCalls | None = None
         self.on_new: Callable[[Emulator], None] = lambda _: None
         self.on_rollback: Callable[[Emulator], None] = lambda _: None
 
@@ -32,7 +36,7 @@ class Emulators:
     def shared(self, options: dict[str, Any]) -> Emulator:
         """One for each set of options, as a folder or a module may override `minidyn_options`."""
         for theirs, emulator in self._shared:
-            if theirs == options and not emulator._closed:
+            if theirs == options and not assembly_of(emulator).is_closed:
                 return emulator
         emulator = self._take_over(options) or self.new(options)
         self._until_the_end.callback(emulator.close)
@@ -53,46 +57,38 @@ class Emulators:
         except pytest.fail.Exception as mistake:
             raise pytest.UsageError(mistake.msg) from None
         self.intercept_to_the_end(emulator)
-        self._early = _Early(emulator)
+        self._early = _ImportTimeCalls(emulator)
 
     def _take_over(self, options: dict[str, Any]) -> Emulator | None:
         """An emulator with these options that holds whatever was done at import time."""
         early, self._early = self._early, None
         if early is None:
             return None
-        early.listening.close()
+        assembly_of(early.emulator).service.detach(early)
         # A conftest may have set the region since.
-        if not options and early.emulator._assembly.region == configured_region():
+        if not options and assembly_of(early.emulator).region == configured_region():
             self.on_new(early.emulator)
             return early.emulator
         emulator = self.new(options)
-        for request in early.requests:
-            emulator._assembly.service.handle(*request)
+        early.replay_into(emulator)
         return emulator
 
 
-class _Early:
+class _ImportTimeCalls(Hook):
+    """Keeps the requests that an emulator gets, to repeat them on one with other options."""
+
     def __init__(self, emulator: Emulator) -> None:
         self.emulator = emulator
-        self.requests: list[tuple[Any, ...]] = []
-        self.listening = ExitStack()
-        self.listening.enter_context(tapped(emulator, self._note))
+        self._requests: list[tuple[str, Json, Caller]] = []
+        assembly_of(emulator).service.attach(self)
 
-    def _note(self, handle: Callable[..., Any], *request: Any) -> Any:
-        self.requests.append(request)
-        return handle(*request)
+    def before_handler(self, exchange: Exchange) -> None:
+        self._requests.append((exchange.operation, exchange.request, exchange.caller))
 
-
-@contextmanager
-def tapped(emulator: Emulator, tap: Callable[..., Any]) -> Iterator[None]:
-    """Pass each request to `tap`, after the function that would have handled it."""
-    service = emulator._assembly.service
-    handle = service.handle
-    vars(service)["handle"] = lambda *request: tap(handle, *request)
-    try:
-        yield
-    finally:
-        vars(service)["handle"] = handle
+    def replay_into(self, emulator: Emulator) -> None:
+        for request in self._requests:
+            with suppress(DynamoError):
+                assembly_of(emulator).service.call(*request)
 
 
 def checked(options: object) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pytest
 
+from minidyn.emulator.facade import assembly_of
 from minidyn.insight.report import Report
 from minidyn.pytest_plugin.emulators import Emulators
 
@@ -16,8 +17,10 @@ class Reporter:
         self._report = report = Report()
         name = config.getoption("minidyn_report_json")
         self._file = _writable(config.invocation_params.dir / name) if name else None
-        emulators.on_new = lambda emulator: report.watch(emulator._assembly.insight)
-        emulators.on_rollback = lambda emulator: report.collect_advice(emulator._assembly.insight)
+        emulators.on_new = lambda emulator: report.watch(assembly_of(emulator).insight)
+        emulators.on_rollback = lambda emulator: report.collect_advice(
+            assembly_of(emulator).insight
+        )
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

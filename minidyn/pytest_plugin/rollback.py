@@ -2,17 +2,18 @@
 
 import pytest
 
-from minidyn.emulator import Emulator
+from minidyn.emulator.facade import Emulator, assembly_of
 
 
 class Rollback:
     def __init__(self, emulator: Emulator) -> None:
-        self._database = emulator._assembly.database
-        self._earlier_marks = list(self._database.journal._marks)
-        self._snapshot = emulator.snapshot()
+        self._database = assembly_of(emulator).database
+        self._earlier_marks = list(self._database.journal.marks)
+        with self._database.lock:
+            self._mark = self._database.journal.mark()
 
     def undo(self) -> None:
-        mark, journal = self._snapshot._mark, self._database.journal
+        mark, journal = self._mark, self._database.journal
         with self._database.lock:
             if mark.ended_because is None:
                 journal.restore(mark)

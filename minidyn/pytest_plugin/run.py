@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from minidyn.emulator import Emulator
+from minidyn.emulator.facade import Emulator, assembly_of
 from minidyn.pytest_plugin.activity import TestActivity
 from minidyn.pytest_plugin.emulators import Emulators, checked, refuse
 from minidyn.pytest_plugin.rollback import Rollback
@@ -36,7 +36,7 @@ class _Session:
 
     @contextmanager
     def watching(self, fixture: Fixture) -> Iterator[None]:
-        insight = self.emulator._assembly.insight
+        insight = assembly_of(self.emulator).insight
         calls_before = insight.calls_made
         yield
         asks_for_it = (
@@ -83,7 +83,7 @@ class Run:
         if self._test is None:
             self._test = _Test(item)
             item.addfinalizer(self._end_test)
-        if self._session is not None and not self._session.emulator._closed:
+        if self._session is not None and not assembly_of(self._session.emulator).is_closed:
             self._cover(self._test, self._session.emulator)
         return self._test
 

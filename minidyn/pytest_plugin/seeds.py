@@ -10,20 +10,35 @@ If nothing has changed since the snapshot, we move it past the seed. Otherwise t
 writes cannot be told apart, so the seed is undone and its test fails, naming the fix.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import pytest
 
-from minidyn.emulator import Emulator
-from minidyn.pytest_plugin.emulators import tapped
-from minidyn.storage.journal import Mark
+from minidyn.api.hooks import Exchange, Hook
+from minidyn.emulator.facade import Emulator, assembly_of
+from minidyn.storage.journal import Journal, Mark
 
 Fixture: TypeAlias = "pytest.FixtureDef[Any]"
 
 _SCOPES = ("function", "class", "module", "package", "session")
-_READS = ("BatchGet", "Describe", "Get", "List", "Query", "Scan", "Search", "TransactGet")
+
+
+class _ReadEntries(Hook):
+    """Counts the journal entries that reads make. They are usage stats, which are no seed."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.count = 0
+        self._journal = journal
+        self._length_before = 0
+
+    def before_lock(self, exchange: Exchange) -> None:
+        self._length_before = len(self._journal)
+
+    def after_release(self, exchange: Exchange) -> None:
+        if exchange.only_reads():
+            self.count += len(self._journal) - self._length_before
 
 
 class SeedGuard:
@@ -32,12 +47,12 @@ class SeedGuard:
     def __init__(self, emulator: Emulator, *, lasts_one_test: bool = False) -> None:
         self._emulator = emulator
         self._lasts_one_test = lasts_one_test
-        self._journal = emulator._assembly.database.journal
+        self._journal = assembly_of(emulator).database.journal
         self._holders: dict[Mark, Fixture] = {}
 
     @contextmanager
     def watching(self, fixture: Fixture, request: Any) -> Iterator[None]:
-        marks_before = list(self._journal._marks)
+        marks_before = list(self._journal.marks)
         threats = [mark for mark in marks_before if self._ends_before(mark, fixture)]
         if threats:
             with self._inside(threats, fixture, request):
@@ -46,7 +61,7 @@ class SeedGuard:
             yield
         self._holders = {
             mark: self._holders.get(mark, fixture)
-            for mark in self._journal._marks
+            for mark in self._journal.marks
             if mark in self._holders or mark not in marks_before
         }
 
@@ -60,23 +75,13 @@ class SeedGuard:
 
     @contextmanager
     def _inside(self, threats: list[Mark], fixture: Fixture, request: Any) -> Iterator[None]:
-        journal, by_reads = self._journal, 0
-
-        def discount_reads(handle: Callable[..., Any], target: str, *rest: Any) -> Any:
-            # A read is journalled too, as evidence for advice, but nobody would miss that.
-            nonlocal by_reads
-            length = len(journal)
-            reply = handle(target, *rest)
-            if target.partition(".")[2].startswith(_READS):
-                by_reads += len(journal) - length
-            return reply
-
+        journal, reads = self._journal, _ReadEntries(self._journal)
         start = journal.mark()
         try:
-            with tapped(self._emulator, discount_reads):
+            with assembly_of(self._emulator).service.attached(reads):
                 yield
-            holds_snapshot = journal._marks[-1] is not start
-            if len(journal) - by_reads == start.length and not holds_snapshot:
+            holds_snapshot = journal.marks[-1] is not start
+            if len(journal) - reads.count == start.length and not holds_snapshot:
                 return
             if threats[0].length == start.length and not (holds_snapshot or self._lasts_one_test):
                 for mark in threats:

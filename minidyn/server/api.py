@@ -31,7 +31,7 @@ class Api:
         target = environ.get("HTTP_X_AMZ_TARGET", "")
         body = environ["wsgi.input"].read()
         reply = self._service.handle(target, body, caller, environ.get("HTTP_CONTENT_ENCODING", ""))
-        if self._log and not caller.internal:
+        if self._log and caller.is_logged:
             self._log(describe(target, reply, perf_counter() - began))
         reply = compressed(reply, environ.get("HTTP_ACCEPT_ENCODING", ""))
         reply.headers["Content-Type"] = content_type

@@ -21,9 +21,9 @@ class Callers:
         credential = _CREDENTIAL.search(environ.get("HTTP_AUTHORIZATION", ""))
         access_key, region = credential.groups() if credential else (None, None)
         host = environ.get("HTTP_HOST", "")
-        return Caller(
+        caller = Caller(
             region or self._region,
             access_key or DEFAULT_ACCESS_KEY,
             host if _ADDRESS.fullmatch(host) else self._address,
-            environ.get("HTTP_X_MINIDYN_CONSOLE") == "1",
         )
+        return caller.exempt() if environ.get("HTTP_X_MINIDYN_CONSOLE") == "1" else caller

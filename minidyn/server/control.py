@@ -13,9 +13,9 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest, Conflict, Forbidden, InternalServerError
 from werkzeug.routing import Rule
 
-from minidyn.engine.database import Database
+from minidyn.api.faults import Faults
 from minidyn.errors import DynamoError
-from minidyn.operations.faults import Faults
+from minidyn.protocol import Service
 from minidyn.server.callers import Callers
 from minidyn.server.loaded_state import LoadedState
 from minidyn.server.routes import json_response
@@ -25,8 +25,9 @@ _FAULT_KINDS = ("throttle", "unprocessed", "conflict", "error")
 
 
 class Control:
-    def __init__(self, database: Database, loaded_state: LoadedState, callers: Callers) -> None:
-        self._database = database
+    def __init__(self, service: Service, loaded_state: LoadedState, callers: Callers) -> None:
+        self._database = service.database
+        self._faults = service.faults
         self._loaded_state = loaded_state
         self._callers = callers
 
@@ -57,7 +58,7 @@ class Control:
         return json_response({"status": "ok"})
 
     def _list_faults(self, _: Request) -> Response:
-        return json_response({"faults": list(map(asdict, self._database.faults.waiting))})
+        return json_response({"faults": list(map(asdict, self._faults.waiting))})
 
     def _add_fault(self, request: Request) -> Response:
         members = _members(request)
@@ -66,11 +67,11 @@ class Control:
             raise BadRequest(f"kind must be one of {', '.join(_FAULT_KINDS)}")
         if type(members.get("applied", False)) is not bool:
             raise BadRequest("applied must be true or false")
-        _call(getattr(Faults(self._database), kind), members)
+        _call(getattr(Faults(self._faults), kind), members)
         return self._list_faults(request)
 
     def _clear_faults(self, request: Request) -> Response:
-        self._change(self._database.faults.clear)
+        self._change(self._faults.reset)
         return self._list_faults(request)
 
     def _read_clock(self, _: Request) -> Response:

@@ -39,8 +39,8 @@ class Server:
             from minidyn.server.control import Control
             from minidyn.server.routes import Routes
 
-            state = loaded_state or LoadedState(service.database, insight, region)
-            control = Control(service.database, state, callers)
+            state = loaded_state or LoadedState(service, region)
+            control = Control(service, state, callers)
             return Routes([*control.rules(), *Console(service, insight, region).rules()])
 
         self._app = App(

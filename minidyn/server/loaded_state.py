@@ -5,16 +5,16 @@ Nothing is copied or journalled: the files are parsed once, and replayed.
 
 from collections.abc import Callable
 
-from minidyn.engine.database import Caller, Database
+from minidyn.clock import set_offset
+from minidyn.engine.database import Caller
 from minidyn.engine.staleness import StaleView
-from minidyn.insight import Insight
+from minidyn.protocol import Service
 
 
 class LoadedState:
     def __init__(
         self,
-        database: Database,
-        insight: Insight,
+        service: Service,
         region: str,
         replay: Callable[[Caller], None] | None = None,
         *,
@@ -23,8 +23,8 @@ class LoadedState:
     ) -> None:
         """`replay` writes the loaded files into the namespace of the caller that it is given."""
         self.allows_reset = allows_reset
-        self._database = database
-        self._insight = insight
+        self._service = service
+        self._database = database = service.database
         self._region = region
         self._replay = replay
         self._stale_seconds = stale_seconds
@@ -37,7 +37,7 @@ class LoadedState:
         """Load an empty database."""
         caller = Caller(self._region)
         if self._by_access_key:
-            # Making a namespace furnishes it. One is made now, so that a bad file fails at once.
+            # Making a namespace loads it. One is made now, so that a bad file fails at once.
             self._database.atomically(lambda: self._database.namespace_of(caller))
         else:
             self._database.atomically(lambda: self._load_initial_state(caller))
@@ -50,10 +50,9 @@ class LoadedState:
                 database.store.drop_namespace(caller.access_key)
 
         def start_again() -> None:
-            database.clear()
-            database.clock._change(0, None)
+            self._service.reset()
+            set_offset(database.clock, 0)
             self._start_lagging()
-            self._insight.forget()
             self.establish()
 
         database.atomically(drop_own_namespace if self._by_access_key else start_again)
@@ -69,6 +68,6 @@ class LoadedState:
         # Loaded items were always there, so even a stale read finds them.
         view, self._database.stale_view = self._database.stale_view, None
         try:
-            self._replay(Caller(self._region, caller.access_key, internal=True))
+            self._replay(Caller(self._region, caller.access_key).exempt())
         finally:
             self._database.stale_view = view

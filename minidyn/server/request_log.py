@@ -11,7 +11,6 @@ from collections import deque
 from contextlib import suppress
 from functools import lru_cache
 
-from minidyn.operations.naming import tables_named
 from minidyn.protocol import Reply
 
 _LINE_LENGTH = 500
@@ -23,8 +22,8 @@ def describe(target: str, reply: Reply, seconds: float) -> str:
     if reply.exchange is None:
         subject, outcome = target or "(no X-Amz-Target)", f" {reply.body.decode()}"
     else:
-        operation, request, _, error = reply.exchange
-        subject = f"{operation} {','.join(dict.fromkeys(tables_named(request)))}".rstrip()
+        request, error = reply.exchange.request, reply.exchange.error
+        subject = f"{reply.exchange.operation} {','.join(reply.exchange.tables())}".rstrip()
         if "IndexName" in request:
             subject += f"/{request['IndexName']}"
         outcome = f" {error}" if error else ""

@@ -1,1 +1,1 @@
-"""Everything that the emulator keeps: tables, logs and documents, under one undo journal."""
+"""Everything that the emulator keeps: tables, change logs and metadata, under one undo journal."""

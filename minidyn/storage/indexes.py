@@ -5,24 +5,16 @@ projects it when it is read.
 """
 
 from collections.abc import Sequence
-from enum import Enum
 from hashlib import md5
 from typing import NamedTuple
 
+from minidyn.storage.definition import IndexDefinition, IndexKind, VectorIndexDefinition
 from minidyn.storage.keys import KeySchema
 from minidyn.storage.rows import Record, Rows
-from minidyn.values import Item, Json
+from minidyn.values import Item
 from minidyn.values.ordering import key_part
 from minidyn.values.sizes import item_size, value_size
 from minidyn.values.vectors import COMPONENT_SIZE, vector_of
-
-
-class IndexKind(Enum):
-    """Each value is the member of a table's definition that lists that kind."""
-
-    GLOBAL = "GlobalSecondaryIndexes"
-    LOCAL = "LocalSecondaryIndexes"
-    VECTOR = "VectorIndexes"
 
 
 class Entry(NamedTuple):
@@ -34,16 +26,15 @@ class Entry(NamedTuple):
 
 
 class Index:
-    def __init__(self, kind: IndexKind, definition: Json, key: KeySchema, table_key: KeySchema):
-        self.kind = kind
-        self._is_local = kind is IndexKind.LOCAL
-        self.name: str = definition["IndexName"]
+    def __init__(self, definition: IndexDefinition, key: KeySchema, table_key: KeySchema):
+        self.kind = definition.kind
+        self._is_local = self.kind is IndexKind.LOCAL
+        self.name = definition.name
         self.key = key
         self.rows = Rows()
-        projection = definition["Projection"]
         self.projected_names: frozenset[str] | None = None
-        if projection["ProjectionType"] != "ALL":
-            included = projection.get("NonKeyAttributes", ())
+        if definition.projection.projection_type != "ALL":
+            included = definition.projection.non_key_attributes
             self.projected_names = frozenset((*table_key.names, *key.names, *included))
 
     def projects(self, name: str) -> bool:
@@ -84,13 +75,17 @@ class VectorIndex(Index):
     """Holds the items that have a fit vector, grouped by the HASH attribute if there is one."""
 
     def __init__(
-        self, definition: Json, key: KeySchema, table_key: KeySchema, types: dict[str, str]
+        self,
+        definition: VectorIndexDefinition,
+        key: KeySchema,
+        table_key: KeySchema,
+        types: dict[str, str],
     ) -> None:
-        super().__init__(IndexKind.VECTOR, definition, key, table_key)
-        self.attribute: str = definition["VectorAttribute"]["AttributeName"]
-        self.dimensions: int = definition["Dimensions"]
-        self.distance_function: str = definition["DistanceFunction"]
-        names = [element["AttributeName"] for element in definition.get("SearchSchema", ())]
+        super().__init__(definition, key, table_key)
+        self.attribute = definition.vector_attribute.name
+        self.dimensions = definition.dimensions
+        self.distance_function = definition.distance_function
+        names = [element.name for element in definition.key_schema]
         self.search_types = {name: types[name] for name in names}
         if self.projected_names is not None:
             self.projected_names |= {self.attribute, *names}

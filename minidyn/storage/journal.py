@@ -8,7 +8,7 @@ Whatever changes state first says how to take the change back:
 `restore` then runs those calls in reverse. With no mark held, nothing is kept.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 
@@ -33,6 +33,11 @@ class Journal:
 
     def __len__(self) -> int:
         return len(self._undo)
+
+    @property
+    def marks(self) -> Sequence[Mark]:
+        """The marks that are held, oldest first. It is a live view."""
+        return self._marks
 
     def remember(self, undo: Callable[..., object], *arguments: Any) -> None:
         if self._marks:

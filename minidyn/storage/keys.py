@@ -14,7 +14,8 @@ from typing import NamedTuple
 from xxhash import xxh3_64_digest
 
 from minidyn import limits
-from minidyn.values import Item, Json
+from minidyn.storage.definition import KeyElement
+from minidyn.values import Item
 from minidyn.values.ordering import key_part, scalar_bytes
 
 HASH_SIZE = 8
@@ -29,9 +30,11 @@ class KeyAttribute(NamedTuple):
 class KeySchema:
     """The attributes of a key: those of the partition, then those that sort it."""
 
-    def __init__(self, elements: Sequence[Json], types: dict[str, str], hash_seed: int) -> None:
+    def __init__(
+        self, elements: Sequence[KeyElement], types: dict[str, str], hash_seed: int
+    ) -> None:
         def attributes(key_type: str, size_limit: int) -> tuple[KeyAttribute, ...]:
-            names = [e["AttributeName"] for e in elements if e["KeyType"] == key_type]
+            names = [element.name for element in elements if element.role == key_type]
             return tuple(KeyAttribute(name, types[name], size_limit) for name in names)
 
         self.partition = attributes("HASH", limits.PARTITION_KEY_SIZE)

@@ -1,18 +1,32 @@
 """All stored state, and the few ways to change it.
 
 Each method journals what it does and tells the data file, if there is one. So a
-feature that keeps its state in tables, logs and documents is rolled back by a
+feature that keeps its state in tables, change logs and metadata is rolled back by a
 snapshot, and kept by the data file, with no code of its own.
 """
 
 from collections import OrderedDict, defaultdict
-from typing import Protocol
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, TypeVar
 
 from minidyn import limits
+from minidyn.storage.definition import TableDefinition
 from minidyn.storage.journal import Journal
 from minidyn.storage.logs import ChangeLog, LogEntry
+from minidyn.storage.serialisable import Serialisable
 from minidyn.storage.tables import Change, Table
-from minidyn.values import Json
+
+Stored = TypeVar("Stored", bound=Serialisable)
+
+
+@dataclass(frozen=True)
+class MetadataKind(Generic[Stored]):
+    """One kind of record that a namespace keeps by name, such as streams or backups."""
+
+    name: str
+    """As the data file has it."""
+    record: type[Stored]
 
 
 class Namespace:
@@ -22,8 +36,11 @@ class Namespace:
         self.name = name
         self.tables: dict[str, Table] = {}
         self.logs: dict[str, ChangeLog] = {}
-        self.metadata: defaultdict[str, OrderedDict[str, Json]] = defaultdict(OrderedDict)
-        """JSON by kind, then by name: backups, streams, tokens. Replaced, never edited."""
+        self.metadata: defaultdict[str, OrderedDict[str, Any]] = defaultdict(OrderedDict)
+
+    def all(self, kind: MetadataKind[Stored]) -> Mapping[str, Stored]:
+        """The records of one kind by name, oldest first. It is a live view."""
+        return self.metadata[kind.name]
 
 
 class Persistence(Protocol):
@@ -35,7 +52,7 @@ class Persistence(Protocol):
     def drop_table(self, table: Table) -> None: ...
     def save_item(self, change: Change) -> None: ...
     def save_metadata(
-        self, namespace: str, kind: str, name: str, document: Json | None
+        self, namespace: str, kind: str, name: str, record: Serialisable | None
     ) -> None: ...
     def add_log(self, log: ChangeLog) -> None: ...
     def drop_log(self, log: ChangeLog) -> None: ...
@@ -67,14 +84,14 @@ class Store:
         if self.persistence:
             self.persistence.drop_namespace(name)
 
-    def add_table(self, namespace: Namespace, definition: Json) -> Table:
+    def add_table(self, namespace: Namespace, definition: TableDefinition) -> Table:
         table = Table(namespace.name, definition, self.hash_seed)
         self.journal.put(namespace.tables, table.name, table)
         if self.persistence:
             self.persistence.save_table(table)
         return table
 
-    def redefine(self, table: Table, definition: Json) -> None:
+    def redefine(self, table: Table, definition: TableDefinition) -> None:
         self.journal.remember(table.define, table.definition, table.indexes)
         table.define(definition, table.indexes_for(definition))
         if self.persistence:
@@ -91,19 +108,18 @@ class Store:
         table.apply(change, self.journal)
         if self.persistence:
             self.persistence.save_item(change)
-        if "Logs" in table.definition:
-            for name, seconds_kept in table.definition["Logs"].items():
-                log = self.namespaces[table.namespace].logs[name]
-                self.append(log, LogEntry(time, change.old, change.new, by_service))
-                self.trim(log, time - seconds_kept)
+        for name, seconds_kept in table.definition.logs.items():
+            log = self.namespaces[table.namespace].logs[name]
+            self.append(log, LogEntry(time, change.old, change.new, by_service))
+            self.trim(log, time - seconds_kept)
 
     def put_metadata(
-        self, namespace: Namespace, kind: str, name: str, document: Json | None
+        self, namespace: Namespace, kind: MetadataKind[Stored], name: str, record: Stored | None
     ) -> None:
-        """Store a document, or remove it if `document` is None."""
-        self.journal.put(namespace.metadata[kind], name, document)
+        """Store a record, or remove it if `record` is None."""
+        self.journal.put(namespace.metadata[kind.name], name, record)
         if self.persistence:
-            self.persistence.save_metadata(namespace.name, kind, name, document)
+            self.persistence.save_metadata(namespace.name, kind.name, name, record)
 
     def add_log(self, namespace: Namespace, name: str) -> ChangeLog:
         log = ChangeLog(namespace.name, name)

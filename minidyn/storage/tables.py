@@ -7,13 +7,20 @@ streamed and reverted without looking anything up again.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
-from minidyn.storage.indexes import Entry, Index, IndexKind, VectorIndex
+from minidyn.storage.definition import (
+    IndexDefinition,
+    IndexKind,
+    TableDefinition,
+    VectorIndexDefinition,
+)
+from minidyn.storage.indexes import Entry, Index, VectorIndex
 from minidyn.storage.journal import Journal
 from minidyn.storage.keys import HASH_SIZE, KeySchema
 from minidyn.storage.rows import Record, Rows
-from minidyn.values import Item, Json
+from minidyn.values import Item
 
 
 class Move(NamedTuple):
@@ -26,7 +33,7 @@ class Move(NamedTuple):
 
 @dataclass(slots=True)
 class Change:
-    """None stands for no item: `old` on an insert, `new` on a delete."""
+    """One item before and after a write. `old` is None on an insert, and `new` on a delete."""
 
     table: "Table"
     key: Item
@@ -55,42 +62,33 @@ def size_of(stored: Record | Entry | None) -> int:
 
 
 class Table:
-    """Items and indexes under a definition.
+    """Items and indexes under a definition, which is replaced whole and never edited."""
 
-    The definition is JSON in the shape of DescribeTable's reply, with the
-    table's other settings beside it. It is replaced whole, never edited.
-    """
-
-    def __init__(self, namespace: str, definition: Json, hash_seed: int) -> None:
+    def __init__(self, namespace: str, definition: TableDefinition, hash_seed: int) -> None:
         self.namespace = namespace
-        self.id: str = definition["TableId"]
-        self.name: str = definition["TableName"]
-        self.arn: str = definition["TableArn"]
-        self.key = KeySchema(definition["KeySchema"], _attribute_types(definition), hash_seed)
+        self.id = definition.id
+        self.name = definition.name
+        self.arn = definition.arn
+        self.key = KeySchema(definition.key_schema, definition.attribute_types, hash_seed)
         self.rows = Rows()
-        self.has_local_index = IndexKind.LOCAL.value in definition
+        self.has_local_index = bool(definition.local_indexes)
         self.collection_sizes: dict[bytes, int] = {}
         self._hash_seed = hash_seed
         self.indexes: dict[str, Index] = {}
         self.define(definition, self.indexes_for(definition))
 
-    def define(self, definition: Json, indexes: dict[str, Index]) -> None:
+    def define(self, definition: TableDefinition, indexes: dict[str, Index]) -> None:
         self.definition = definition
         self.indexes = indexes
         self.vector_indexes = [i for i in indexes.values() if isinstance(i, VectorIndex)]
 
-    def indexes_for(self, definition: Json) -> dict[str, Index]:
+    def indexes_for(self, definition: TableDefinition) -> dict[str, Index]:
         """The indexes that `definition` lists, by name. New ones come backfilled: O(n log n)."""
-        indexes = [
-            self.indexes.get(listed["IndexName"]) or self._build_index(kind, listed, definition)
-            for kind in IndexKind
-            for listed in definition.get(kind.value, ())
-        ]
-        return {index.name: index for index in sorted(indexes, key=lambda index: index.name)}
-
-    def definition_of(self, index: Index) -> Json:
-        listed: list[Json] = self.definition[index.kind.value]
-        return next(entry for entry in listed if entry["IndexName"] == index.name)
+        return {
+            index.name: self.indexes.get(index.name)
+            or self._build_index(index, definition.attribute_types)
+            for index in sorted(definition.indexes, key=attrgetter("name"))
+        }
 
     def parts_of(self, item: Item) -> list[bytes]:
         """The key of an item that is known to have one."""
@@ -119,7 +117,7 @@ class Table:
         return Change(self, key, position, old, new, old_item, new_item, moves)
 
     def apply(self, change: Change, journal: Journal) -> None:
-        """The journal is given positions and records. Decoded items would weigh ten times more."""
+        """Make the change. Its undo keeps positions and records, a tenth of the decoded items."""
         old, new = change.old, change.new
         at = change.position
         steps = [(self.rows, at if old else None, at if new else None, size_of(new) - size_of(old))]
@@ -146,32 +144,24 @@ class Table:
             assert [record.json for record in ours] == [record.json for record in expected]
             assert ours.size == expected.size
 
-    def adopt(self, record: Record) -> None:
-        """Take in a record that was committed in an earlier life, such as the data file's."""
+    def insertion(self, record: Record) -> Change:
+        """The change that adds a record from elsewhere, such as a backup, under a new key."""
         item = record.item()
         parts = self.parts_of(item)
-        change = self.change(item, parts, self.key.place(parts), None, item, record.size)
-        self.apply(change, Journal())
+        return self.change(item, parts, self.key.place(parts), None, item, record.size)
 
-    def _build_index(self, kind: IndexKind, listed: Json, definition: Json) -> Index:
-        types = _attribute_types(definition)
-        index: Index
-        if kind is IndexKind.VECTOR:
-            elements = [
-                {"AttributeName": e["AttributeName"], "KeyType": e["SearchSchemaElementType"]}
-                for e in listed.get("SearchSchema", ())
-            ]
-            key = KeySchema(elements, types, self._hash_seed)
-            index = VectorIndex(listed, key, self.key, types)
+    def adopt(self, record: Record) -> None:
+        """Add a record for good, outside the journal, as when the data file is read."""
+        self.apply(self.insertion(record), Journal())
+
+    def _build_index(self, definition: IndexDefinition, types: dict[str, str]) -> Index:
+        key = KeySchema(definition.key_schema, types, self._hash_seed)
+        if isinstance(definition, VectorIndexDefinition):
+            index: Index = VectorIndex(definition, key, self.key, types)
         else:
-            key = KeySchema(listed["KeySchema"], types, self._hash_seed)
-            index = Index(kind, listed, key, self.key)
+            index = Index(definition, key, self.key)
         for record in self.rows:
             item = record.item()
             if entry := index.entry(item, record.size, self.parts_of(item)):
                 index.rows.move(None, entry.position, record, entry.size)
         return index
-
-
-def _attribute_types(definition: Json) -> dict[str, str]:
-    return {a["AttributeName"]: a["AttributeType"] for a in definition["AttributeDefinitions"]}

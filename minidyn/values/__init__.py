@@ -20,3 +20,13 @@ TYPES = SCALAR_TYPES | SET_TYPES | {"BOOL", "NULL", "L", "M"}
 def type_of(value: Value) -> str:
     (kind,) = value
     return kind
+
+
+def members_of(members: Json, *names: str) -> Json:
+    """Those of the named members that are present."""
+    return {name: members[name] for name in names if name in members}
+
+
+def without_empty(members: Json) -> Json:
+    """A copy without the members that are None or empty, which AWS leaves out of a reply."""
+    return {name: value for name, value in members.items() if value not in (None, [], {})}

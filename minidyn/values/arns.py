@@ -1,25 +1,71 @@
-"""Table ARNs, which every operation takes in place of a table's name."""
+"""ARNs: making them, and taking them apart.
+
+arn:aws:dynamodb:us-east-1:123456789012:table/orders
+arn:aws:dynamodb:us-east-1:123456789012:table/orders/backup/01791506414432-3f2e5aa4
+arn:aws-cn:dynamodb:cn-north-1:123456789012:bulk-operation/01791506414432-3f2e5aa4
+"""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
+from uuid import uuid4
 
-_TABLE_ARN = re.compile(r"arn:aws[a-z-]*:dynamodb:([^:]+):([^:]+):table/([^/]+)")
+_ARN = re.compile(r"arn:(aws[a-z-]*):([^:]+):([^:]+):([^:]+):(.+)", re.DOTALL)
+_TABLE = re.compile(r"table/([^/]+)")
+_KIND = re.compile(r"(?:table/[^/]+/(?!table/))?([^/]+)/[^/]+")
+_PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
 
 
-class TableArn(NamedTuple):
+class Arn(NamedTuple):
+    partition: str
+    service: str
     region: str
     account: str
-    table: str
+    resource: str
 
     def __str__(self) -> str:
-        return f"arn:aws:dynamodb:{self.region}:{self.account}:table/{self.table}"
+        return ":".join(("arn", *self))
+
+    @property
+    def kind(self) -> str | None:
+        """What it names: "table", "stream", "backup" and so on."""
+        match = _KIND.fullmatch(self.resource)
+        return match[1] if match else None
+
+    @property
+    def table(self) -> str:
+        """The table that it names or belongs to, or "" if there is none."""
+        match = _TABLE.match(self.resource)
+        return match[1] if match else ""
 
 
-def parse_table_arn(text: str) -> TableArn | None:
-    match = _TABLE_ARN.fullmatch(text)
-    return TableArn(*match.groups()) if match else None
+def partition_of(region: str) -> str:
+    return next((name for start, name in _PARTITIONS.items() if region.startswith(start)), "aws")
+
+
+def parse_arn(text: str, kind: str | None = None, service: str = "dynamodb") -> Arn | None:
+    """The ARN's parts. None unless it is of `service` and, if one is given, of `kind`."""
+    match = _ARN.fullmatch(text)
+    arn = Arn(*match.groups()) if match else None
+    return arn if arn and arn.service == service and kind in (None, arn.kind) else None
 
 
 def table_name(name_or_arn: str) -> str:
-    arn = parse_table_arn(name_or_arn)
+    arn = parse_arn(name_or_arn, "table")
     return arn.table if arn else name_or_arn
+
+
+def region_of(arn: str) -> str:
+    """The region in an ARN that is known to be well formed."""
+    return arn.split(":")[3]
+
+
+def id_of(arn: str) -> str:
+    return arn.rpartition("/")[2]
+
+
+def timed_id(now: float, earlier_arns: Iterable[str] = ()) -> str:
+    """A new id for a backup or a job, which sorts after those of the earlier ones."""
+    # Several may begin in one millisecond, as under a frozen clock.
+    following = (int(id_of(arn).rpartition("-")[0]) + 1 for arn in earlier_arns)
+    return f"{max([int(now * 1000), *following]):014}-{uuid4().hex[:8]}"

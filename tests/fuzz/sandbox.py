@@ -5,17 +5,16 @@ from contextlib import contextmanager
 import orjson
 
 from conformance.support import N, S, definition, index
+from minidyn.api.hooks import Hook
+from minidyn.api.registry import OPERATIONS
 from minidyn.emulator.assembly import Assembly
 from minidyn.engine.database import Caller, Options
 from minidyn.insight.calls import Call, Summary
-from minidyn.operations.catalogue import OPERATION_NAMES, operation_named
 from minidyn.protocol import Service
 from minidyn.values.normalise import normalise_item
 from minidyn.values.sizes import item_size
 from tests.fuzz.samples import ITEM
 
-# Imported now, while atheris is instrumenting.
-OPERATIONS = {name: operation_named(name) for name in OPERATION_NAMES}
 CALLER = Caller("us-east-1")
 TABLE = definition(
     types={"sk": "N", "b": "B"},
@@ -26,12 +25,21 @@ TABLE = definition(
 ITEMS = [ITEM, {"pk": S("a"), "sk": N(2), "s": S("a")}, {"pk": S("b"), "sk": N(1), "n": N(2)}]
 
 
+class StrictLog(Hook):
+    """The real call log swallows its own errors, which here must show."""
+
+    def after_commit(self, exchange):
+        Call(Summary(1, exchange, None))
+        for subject in exchange.subjects():
+            subject.key(["pk", "sk"])
+
+
 class Sandbox:
     def __init__(self):
         self.database = Assembly(Options(), CALLER.region).database
         self.database.clock.freeze()
-        # The real observer swallows its own faults, which here must show.
-        self.service = Service(self.database, lambda exchange: Call(Summary(1, exchange, None)))
+        self.service = Service(self.database)
+        self.service.attach(StrictLog())
         self.call("CreateTable", TableName="app", **TABLE)
         for item in ITEMS:
             self.call("PutItem", TableName="app", Item=item)

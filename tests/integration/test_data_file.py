@@ -30,7 +30,11 @@ def contents(store):
         namespace.name: (
             {name: of_table(table) for name, table in namespace.tables.items()},
             {name: of_log(log) for name, log in namespace.logs.items()},
-            {kind: list(named.items()) for kind, named in namespace.metadata.items() if named},
+            {
+                kind: [(n, r.to_json()) for n, r in named.items()]
+                for kind, named in namespace.metadata.items()
+                if named
+            },
         )
         for namespace in store.namespaces.values()
     }

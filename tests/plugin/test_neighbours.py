@@ -31,7 +31,8 @@ def test_installing_it_is_enough_and_unused_it_imports_neither_boto3_nor_the_eng
         def test_unused():
             ours = ("minidyn", "boto", "orjson", "werkzeug")
             loaded = {name for name in sys.modules if name.startswith(ours)}
-            assert loaded == {"minidyn", "minidyn.onlookers", "minidyn.pytest_plugin"}
+            parts = ("", ".emulator", ".emulator.mocking", ".pytest_plugin")
+            assert loaded == {f"minidyn{part}" for part in parts}
 
         def test_used(minidyn):
             import boto3

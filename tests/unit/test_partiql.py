@@ -9,7 +9,7 @@ from botocore.exceptions import ClientError
 import minidyn
 from conformance.conftest import CONFIG
 from conformance.support import N, S, definition, raises_aws, refused
-from minidyn.operations.naming import tables_named
+from minidyn.api.request_tables import subjects
 from minidyn.partiql import next_tokens
 
 WHERE = "SELECT * FROM app WHERE "
@@ -119,9 +119,9 @@ def test_a_forged_token_cannot_leave_its_statement(client, bookmark):
 def test_each_statement_names_one_table():
     texts = ['SELECT * FROM "a.b".idx', "(((", "EXISTS(SELECT * FROM app)", "SELECT * FROM 1"]
     listed = [{"Statement": text} for text in texts]
-    assert tables_named(listed[0]) == ["a.b"]
+    assert [(s.table, s.index) for s in subjects("", listed[0])] == [("a.b", "idx")]
     for member in ("Statements", "TransactStatements"):
-        assert tables_named({member: listed}) == ["a.b", "", "app", ""]
+        assert [s.table for s in subjects("", {member: listed})] == ["a.b", "", "app", ""]
 
 
 def test_only_a_consistent_select_sees_past_stale_reads(db, client):

@@ -9,11 +9,11 @@ from itertools import islice
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller
-from minidyn.engine.writes import Write, commit, plan, resolve_write
+from minidyn.engine.tables import changeable_table
+from minidyn.engine.writes import Write, apply_change, plan, resolve_write
 from minidyn.files.loading.errors import LOAD_ERRORS, at, located, shown
 from minidyn.files.loading.seed import Batch, Keys, Seed
 from minidyn.files.loading.tables import prepare_tables, writes_of
-from minidyn.operations.control.states import changeable_table
 from minidyn.protocol import Service
 from minidyn.values import TYPES, Json
 
@@ -94,11 +94,9 @@ def _write(context: Context, name: str, keys: Keys, batch: Batch, advance: Advan
                 raise located(f"{batch.unit} {number}", error, _hint(write, keys)) from None
         for number, target in targets:
             try:
-                commit(context, [plan(context, target)])
+                apply_change(context, plan(context, target))
             except LOAD_ERRORS as error:
                 raise located(f"{batch.unit} {number}", error) from None
-        # Nobody reads this account, and it would keep every item in its decoded form.
-        context.changes.clear()
         advance(len(run))
 
 

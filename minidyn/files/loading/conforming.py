@@ -8,8 +8,8 @@ import re
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from minidyn.api.shapes import Flag, Integer, ListOf, Shape, Structure
 from minidyn.files.loading.errors import LoadError, shown
-from minidyn.operations.shapes import Flag, Integer, ListOf, Shape, Structure
 from minidyn.values import Json
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

@@ -1,10 +1,10 @@
 """Tables in the API's own shapes. Every other format is translated into these."""
 
+from minidyn.api.shapes import Flag, Integer, Structure
+from minidyn.api.table_shapes import CREATE_TABLE_MEMBERS
 from minidyn.files.loading.conforming import conform, flag, inside, mapping, mappings, text
 from minidyn.files.loading.errors import LoadError
 from minidyn.files.loading.seed import Definition
-from minidyn.operations.control.members import CREATE_TABLE_MEMBERS
-from minidyn.operations.shapes import Flag, Integer, Structure
 from minidyn.values import Json
 
 GLOBAL = "GlobalSecondaryIndexes"

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 
-from minidyn.engine.lifecycle import indexes_of
 from minidyn.engine.writes import Write
 from minidyn.errors import DynamoError
 from minidyn.files.loading.definitions import ON_DEMAND, key_schema
 from minidyn.files.loading.errors import LOAD_ERRORS, LoadError, at, located, shown
 from minidyn.files.loading.seed import Batch, Definition, Keys, Seed
+from minidyn.operations.tables.schemas import indexes_of
 from minidyn.values import SCALAR_TYPES, Json, type_of
 
 Call = Callable[[str, Json], Json]

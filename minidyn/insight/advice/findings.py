@@ -1,18 +1,20 @@
 """What a rule is given, and what it gives back."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
 from minidyn.insight.origin import Origin
 from minidyn.insight.text import Source
 from minidyn.insight.usage_stats import UsageStats
-from minidyn.storage.indexes import IndexKind
+from minidyn.storage.definition import IndexKind
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Table
+from minidyn.values import Json
 
 _ROWS_FOR_COMPARISON = 100
+_MEMBERS = ("rule", "table", "subject", "message")
 
 
 @dataclass(frozen=True, order=True)
@@ -21,12 +23,25 @@ class Finding:
 
     rule: str
     table: str
-    subject: str = field(repr=False)
+    _subject: str = field(repr=False)
     """Tells two findings of one rule apart, where their messages differ only in figures."""
     message: str
 
     def __str__(self) -> str:
         return f"{self.rule} ({self.table}): {self.message}"
+
+
+def identity_of(finding: Finding) -> tuple[str, str, str]:
+    """What two reports of the same thing share."""
+    return finding.rule, finding.table, finding._subject
+
+
+def finding_json(finding: Finding) -> Json:
+    return dict(zip(_MEMBERS, astuple(finding), strict=True))
+
+
+def finding_from_json(members: Json) -> Finding:
+    return Finding(*(members[name] for name in _MEMBERS))
 
 
 class Inspection(NamedTuple):

@@ -16,7 +16,8 @@ from minidyn.insight.positions import partitions, starting_with
 from minidyn.insight.text import Source, count, show_item, show_source
 from minidyn.insight.traffic import partition_key
 from minidyn.insight.usage_stats import ENOUGH_ITEMS, Usage
-from minidyn.storage.indexes import Index, IndexKind
+from minidyn.storage.definition import IndexKind
+from minidyn.storage.indexes import Index
 from minidyn.storage.keys import HASH_SIZE
 from minidyn.storage.rows import Rows
 from minidyn.storage.tables import Table

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from minidyn.insight.advice.findings import Finding, Inspection, made_at
 from minidyn.insight.advice.type_drift import is_type_attribute
 from minidyn.insight.text import count, show_source
-from minidyn.storage.indexes import IndexKind
+from minidyn.storage.definition import IndexKind
 
 ENOUGH_INDEX_WRITES = 20
 """Fewer is a test that seeded some items on its way to something else."""

@@ -1,7 +1,7 @@
 """Every rule, applied to one table."""
 
 from minidyn.insight.advice import reads, sizes
-from minidyn.insight.advice.findings import Finding, Inspection
+from minidyn.insight.advice.findings import Finding, Inspection, identity_of
 from minidyn.insight.advice.hot_partitions import hot_partitions
 from minidyn.insight.advice.type_drift import type_drift
 from minidyn.insight.advice.unpadded import unpadded_numbers
@@ -21,4 +21,4 @@ _RULES = (
 def advise(inspection: Inspection) -> list[Finding]:
     """One finding for each rule and subject. Call under the lock."""
     findings = (finding for rule in _RULES for finding in rule(inspection))
-    return list({(finding.rule, finding.subject): finding for finding in findings}.values())
+    return list({identity_of(finding): finding for finding in findings}.values())

@@ -3,8 +3,8 @@
 import orjson
 from werkzeug import Response
 
+from minidyn.api.registry import DYNAMODB
 from minidyn.engine.database import Caller
-from minidyn.operations.operation import DYNAMODB
 from minidyn.protocol import Service
 from minidyn.server.routes import json_response
 from minidyn.values import Json

@@ -61,7 +61,7 @@ class Console:
 
     def _caller(self, namespace: str | None) -> Caller:
         """Someone who sees that namespace. With no name, the server's own region and key."""
-        caller = Caller(self._region, DEFAULT_ACCESS_KEY, internal=True)
+        caller = Caller(self._region, DEFAULT_ACCESS_KEY).exempt()
         if namespace and self._database.options.isolate == "region":
             return caller._replace(region=namespace)
         return caller._replace(access_key=namespace) if namespace else caller

@@ -1,0 +1,1 @@
+"""The request framework: what all operations share, and none of their handlers."""

@@ -1,0 +1,63 @@
+"""The four points at which other parts of minidyn take part in a request.
+
+    before_lock       may wait; the request has been read against its shape
+      before_handler    may raise a `DynamoError`, in place of the handler's reply
+      the handler
+      after_commit      sees what the request did; may replace its reply with an error
+    after_release     may wake other threads, or make requests of its own
+
+The two inner points are under the emulator's lock. At each point, hooks run in the order in
+which `Service` lists them.
+"""
+
+from dataclasses import dataclass, field
+
+from minidyn.api.request_tables import Subject, subjects, tables_named
+from minidyn.engine.context import Context
+from minidyn.engine.database import Caller
+from minidyn.errors import DynamoError
+from minidyn.values import Json
+
+
+@dataclass(slots=True)
+class Exchange:
+    """One request, and what has come of it so far."""
+
+    operation: str
+    caller: Caller
+    request: Json
+    """Empty if the request did not fit its shape."""
+    error: DynamoError | None = None
+    reply: Json | None = None
+    context: Context = field(init=False)
+    """Set once the lock is held. It lists what the request read, wrote and cost."""
+
+    def subjects(self) -> list[Subject]:
+        return subjects(self.operation, self.request)
+
+    def only_reads(self) -> bool:
+        # A request that names nothing, such as ListTables, is its own subject.
+        named = self.subjects() or [Subject(self.operation, "", self.request)]
+        return all(subject.is_read for subject in named)
+
+    def tables(self) -> list[str]:
+        return tables_named(self.operation, self.request)
+
+
+class Hook:
+    """Does nothing at any point, until a subclass says otherwise."""
+
+    def before_lock(self, exchange: Exchange) -> None:
+        pass
+
+    def before_handler(self, exchange: Exchange) -> None:
+        """Not called for a request that has an error already."""
+
+    def after_commit(self, exchange: Exchange) -> None:
+        """Called for a request that failed, too."""
+
+    def after_release(self, exchange: Exchange) -> None:
+        pass
+
+    def reset(self) -> None:
+        """Forget, undoably, whatever belongs with the data. Called under the lock."""

@@ -1,0 +1,122 @@
+"""Which tables, indexes, streams and keys a request names, whether or not they exist.
+
+`subjects` gives one `Subject` for each part of a request: each entry of a batch, each action of
+a transaction, and each statement. It looks at no stored state, so a hook may ask at any point.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from minidyn.api.parameters import placeholders_of
+from minidyn.errors import DynamoError
+from minidyn.expressions import KeyTest, legacy
+from minidyn.partiql.statements import bind, outline, parameters_of
+from minidyn.values import Item, Json, members_of
+from minidyn.values.arns import parse_arn, table_name
+from minidyn.values.normalise import normalise_item
+
+_ACTIONS = {
+    "Get": "GetItem",
+    "Put": "PutItem",
+    "Update": "UpdateItem",
+    "Delete": "DeleteItem",
+    "ConditionCheck": "ConditionCheckItem",
+}
+_READS = ("BatchGet", "Describe", "Get", "List", "PartiQLSelect", "Query", "Scan", "Search")
+_NAMES = ("SourceTableName", "TargetTableName", "GlobalTableName")
+_ARNS = (
+    *("ResourceArn", "StreamArn", "TableArn", "SourceTableArn"),
+    *("BackupArn", "ExportArn", "ImportArn"),
+)
+
+
+class Subject(NamedTuple):
+    action: str
+    """What is done to it, as IAM names that: PutItem for a transaction's Put, say."""
+    table: str
+    """Empty for a statement that cannot be read."""
+    members: Json
+    """The part of the request that names it."""
+    index: str | None = None  # type: ignore[assignment]
+    stream: str | None = None
+    """A stream's ARN."""
+
+    @property
+    def is_read(self) -> bool:
+        return self.action.startswith(_READS)
+
+    def key(self, names: Collection[str] | None) -> Item:
+        """The values that it gives the key attributes `names`. Empty if they are invalid.
+
+        With None, for a table that is not known: all the values that it gives as a key.
+        """
+        try:
+            values = self._values(is_key_known=names is not None)
+        except DynamoError:
+            return {}
+        return values if names is None else members_of(values, *names)
+
+    def _values(self, is_key_known: bool) -> Item:
+        members = self.members
+        if "Key" in members or ("Item" in members and is_key_known):
+            return normalise_item(members.get("Key") or members.get("Item", {}))
+        if "Statement" in members and is_key_known:
+            statement = bind(members["Statement"], parameters_of(members))
+            return statement.where.equalities() if statement.where else statement.item
+        tests: Sequence[KeyTest] = ()
+        if "KeyConditionExpression" in members:
+            tests = placeholders_of(members).key_condition(members["KeyConditionExpression"])
+        elif "KeyConditions" in members:
+            tests = legacy.key_conditions(members["KeyConditions"])
+        return {test.attribute: test.values[0] for test in tests if test.operator == "="}
+
+
+def subjects(operation: str, request: Json) -> list[Subject]:
+    """What a request that fits its shape names, in the order in which it names them."""
+    if "TableName" in request:
+        return [_item(operation, request["TableName"], request)]
+    if "TransactItems" in request:
+        actions = (action for entry in request["TransactItems"] for action in entry.items())
+        return [_item(_ACTIONS[kind], action["TableName"], action) for kind, action in actions]
+    if "RequestItems" in request:
+        by_table = request["RequestItems"].items()
+        return [_item(operation, name, one) for name, asked in by_table for one in _entries(asked)]
+    statements = request.get("Statements") or request.get("TransactStatements") or [request]
+    if "Statement" in statements[0]:
+        return list(map(_statement, statements))
+    return list(_resources(operation, request))
+
+
+def tables_named(operation: str, request: Json) -> list[str]:
+    """The names of the tables among a request's subjects, each once."""
+    return list(dict.fromkeys(each.table for each in subjects(operation, request) if each.table))
+
+
+def _item(action: str, table: str, members: Json) -> Subject:
+    return Subject(action, table_name(table), members, members.get("IndexName"))
+
+
+def _entries(asked: Json | list[Json]) -> list[Json]:
+    """A batch's entries for one table, each with the members that its single request would have."""
+    if isinstance(asked, dict):
+        return [asked | {"Key": key} for key in asked["Keys"]]
+    return [write for entry in asked for write in entry.values()]
+
+
+def _statement(members: Json) -> Subject:
+    verb, table, index = outline(members["Statement"])
+    action = "ConditionCheckItem" if verb == "EXISTS" else f"PartiQL{verb.title()}"
+    return Subject(action, table, members, index)
+
+
+def _resources(operation: str, request: Json) -> Iterator[Subject]:
+    # A shard iterator starts with its stream's ARN.
+    texts = [*members_of(request, *_ARNS).values(), request.get("ShardIterator", "").split("|")[0]]
+    for arn in map(parse_arn, texts):
+        if arn and arn.table:
+            stream = str(arn) if arn.kind == "stream" else None
+            yield Subject(operation, arn.table, request, stream=stream)
+    for name in members_of(request, *_NAMES).values():
+        yield Subject(operation, name, request)
+    if "TableCreationParameters" in request:
+        yield Subject(operation, request["TableCreationParameters"]["TableName"], request)

@@ -1,0 +1,145 @@
+"""The members that describe a table, shared by the requests that create, update or restore one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from minidyn.api.error_formats import ErrorStyle
+from minidyn.api.item_shapes import NAME, NAME_PATTERN
+from minidyn.api.registry import DYNAMODB, Handler, operation
+from minidyn.api.shapes import Choice, Flag, ListOf, Long, Shape, Structure, Text, Violation
+from minidyn.errors import validation_error
+from minidyn.values import Json
+from minidyn.values.arns import table_name
+
+
+class _TableName(Text):
+    """A name as table operations check it: measured in UTF-16 units, and its length first."""
+
+    def read(self, raw: Any, violations: list[Violation]) -> str:
+        text = Text().read(raw, violations)
+        name = table_name(text)
+        rules = list(self.broken_bounds(len(name.encode("utf-16-le")) // 2))
+        rules += Text(pattern=NAME_PATTERN).broken_rules(name)
+        violations += [self.violation(name, rule) for rule in rules]
+        return text
+
+
+class _TableRequest(Structure):
+    def read(self, raw: Any, violations: list[Violation]) -> Json:
+        request = super().read(raw, violations)
+        if "TableName" not in request:
+            raise validation_error(
+                "The parameter 'TableName' is required but was not present in the request"
+            )
+        return request
+
+
+TABLE_NAME = _TableName(3, 255)
+
+
+ARN = Text(37, 1024)
+RESOURCE_ARN = Text(1, 1283).required
+ATTRIBUTE_NAME = Text(1, 255)
+
+ATTRIBUTE_DEFINITIONS = ListOf(
+    Structure(
+        "AttributeDefinition",
+        AttributeName=ATTRIBUTE_NAME.required,
+        AttributeType=Choice("B", "N", "S").required,
+    )
+)
+_KEY_ELEMENT = Structure(
+    "KeySchemaElement",
+    AttributeName=ATTRIBUTE_NAME.required,
+    KeyType=Choice("HASH", "RANGE").required,
+)
+KEY_SCHEMA = ListOf(_KEY_ELEMENT, 1, 2)
+
+BILLING_MODE = Choice("PROVISIONED", "PAY_PER_REQUEST")
+PROVISIONED_THROUGHPUT = Structure(
+    "ProvisionedThroughput",
+    WriteCapacityUnits=Long(1).required,
+    ReadCapacityUnits=Long(1).required,
+)
+ON_DEMAND_THROUGHPUT = Structure(
+    "OnDemandThroughput", MaxReadRequestUnits=Long(), MaxWriteRequestUnits=Long()
+)
+THROUGHPUT_MEMBERS: dict[str, Shape] = {
+    "ProvisionedThroughput": PROVISIONED_THROUGHPUT,
+    "OnDemandThroughput": ON_DEMAND_THROUGHPUT,
+    "WarmThroughput": Structure(
+        "WarmThroughput", ReadUnitsPerSecond=Long(), WriteUnitsPerSecond=Long()
+    ),
+}
+
+_PROJECTION = Structure(
+    "Projection",
+    ProjectionType=Choice("ALL", "INCLUDE", "KEYS_ONLY"),
+    NonKeyAttributes=ListOf(ATTRIBUTE_NAME, 1, 20),
+).required
+LOCAL_INDEX = Structure(
+    "LocalSecondaryIndex",
+    IndexName=NAME.required,
+    KeySchema=KEY_SCHEMA.required,
+    Projection=_PROJECTION,
+)
+GLOBAL_INDEX = Structure(
+    "GlobalSecondaryIndex",
+    IndexName=NAME.required,
+    KeySchema=ListOf(_KEY_ELEMENT, 1).required,
+    Projection=_PROJECTION,
+    **THROUGHPUT_MEMBERS,
+)
+_SEARCH_ELEMENT = Structure(
+    "SearchSchemaElement",
+    AttributeName=Text(most=65_535).required,
+    SearchSchemaElementType=Choice("HASH", "INLINE_FILTER").required,
+)
+VECTOR_INDEX = Structure(
+    "VectorIndex",
+    IndexName=NAME.required,
+    VectorAttribute=Structure(
+        "VectorAttributeDefinition", AttributeName=ATTRIBUTE_NAME.required
+    ).required,
+    SearchSchema=ListOf(_SEARCH_ELEMENT, 1),
+    Projection=_PROJECTION,
+    Dimensions=Long(1).required,
+    DistanceFunction=Choice("COSINE", "DOT_PRODUCT", "EUCLIDEAN").required,
+)
+
+STREAM_SPECIFICATION = Structure(
+    "StreamSpecification",
+    StreamEnabled=Flag().required,
+    StreamViewType=Choice("OLD_IMAGE", "KEYS_ONLY", "NEW_AND_OLD_IMAGES", "NEW_IMAGE"),
+)
+SSE_SPECIFICATION = Structure(
+    "SSESpecification", Enabled=Flag(), SSEType=Choice("AES256", "KMS"), KMSMasterKeyId=Text()
+)
+TABLE_CLASS = Choice("STANDARD", "STANDARD_INFREQUENT_ACCESS")
+SETTINGS_REPLICATION_MODE = Choice("ENABLED", "DISABLED", "ENABLED_WITH_OVERRIDES")
+TAGS = ListOf(Structure("Tag", Key=Text(), Value=Text()))
+
+CREATE_TABLE_MEMBERS: dict[str, Shape] = {
+    "TableName": TABLE_NAME.required,
+    "AttributeDefinitions": ATTRIBUTE_DEFINITIONS.required,
+    "KeySchema": KEY_SCHEMA.required,
+    "BillingMode": BILLING_MODE,
+    **THROUGHPUT_MEMBERS,
+    "GlobalSecondaryIndexes": ListOf(GLOBAL_INDEX),
+    "LocalSecondaryIndexes": ListOf(LOCAL_INDEX),
+    "VectorIndexes": ListOf(VECTOR_INDEX),
+    "StreamSpecification": STREAM_SPECIFICATION,
+    "SSESpecification": SSE_SPECIFICATION,
+    "Tags": TAGS,
+    "TableClass": TABLE_CLASS,
+    "DeletionProtectionEnabled": Flag(),
+    "ResourcePolicy": Text(),
+    "GlobalTableSourceArn": Text(1, 1024),
+    "GlobalTableSettingsReplicationMode": SETTINGS_REPLICATION_MODE,
+}
+
+
+def table_operation(name: str, /, **members: Shape) -> Callable[[Handler], Handler]:
+    """`operation`, for those that have their own words for a missing `TableName`."""
+    members = {"TableName": TABLE_NAME, **members}
+    return operation(name, ErrorStyle.BARE, DYNAMODB, _TableRequest, **members)

@@ -1,0 +1,161 @@
+"""All or nothing: the part of a transaction that the item API and PartiQL share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from minidyn import limits
+from minidyn.engine import capacity
+from minidyn.engine.capacity import Charge
+from minidyn.engine.context import Context
+from minidyn.engine.idempotency import once_per_token
+from minidyn.engine.reads import Get, Lookup, fetch_charge
+from minidyn.engine.throttling import Throttled
+from minidyn.engine.writes import ResolvedWrite, commit, plan_all
+from minidyn.errors import DynamoError, Stage, validation_error
+from minidyn.storage.serialisable import Serialisable
+from minidyn.storage.store import MetadataKind
+from minidyn.storage.tables import size_of
+from minidyn.values import Json
+
+Resolved = TypeVar("Resolved", ResolvedWrite, Get)
+
+_SHORT_CODES = {
+    "ValidationException": "ValidationError",
+    "ThrottlingException": "ThrottlingError",
+}
+
+
+@dataclass(frozen=True)
+class TransactionToken(Serialisable):
+    digest: str
+    token_expires_at: Annotated[float, "ExpiresAt"]
+    sizes: tuple[tuple[Any, ...], ...]
+    """The table's name and the size written, for each action."""
+
+
+ITEM_TOKENS = MetadataKind("transaction tokens", TransactionToken)
+STATEMENT_TOKENS = MetadataKind("statement tokens", TransactionToken)
+
+
+def resolve_all(actions: Sequence[Callable[[], Resolved]], *, blame_all: bool) -> list[Resolved]:
+    """Resolve each action. A schema error cancels, unless another error fails the call outright.
+
+    PartiQL will `blame_all` of the actions with such an error, and before it looks for a repeated
+    item. The item API blames the first, and only afterwards.
+    """
+    resolved = []
+    errors: dict[int, DynamoError] = {}
+    for number, resolve in enumerate(actions):
+        try:
+            resolved.append(resolve())
+        except DynamoError as error:
+            if error.stage is not Stage.SCHEMA:
+                raise
+            errors[number] = error
+    if errors and blame_all:
+        raise cancellation([errors.get(number) for number in range(len(actions))])
+    if len({(action.table, action.position) for action in resolved}) < len(resolved):
+        raise validation_error("Transaction request cannot include multiple operations on one item")
+    if errors:
+        raise cancellation_by(errors[min(errors)], min(errors), len(actions))
+    return resolved
+
+
+def write_all(context: Context, writes: Sequence[ResolvedWrite]) -> None:
+    """Try every condition; commit all of the writes, or cancel with a reason for each."""
+    changes, errors = plan_all(context, writes)
+    if any(errors):
+        raise cancellation(errors)
+    with _cancelled_if_throttled(len(writes)):
+        commit(context, changes, transactional=True)
+
+
+def read_all(context: Context, gets: Sequence[Get]) -> list[Json]:
+    lookups = [Lookup(get, get.table.rows.get(get.position)) for get in gets]
+    if sum(size_of(lookup.record) for lookup in lookups) > limits.TRANSACTION_SIZE:
+        raise validation_error("Total size of the items in a transaction cannot exceed 4MB")
+    with _cancelled_if_throttled(len(gets)):
+        context.charge([fetch_charge(*lookup, consistent=True, times=2) for lookup in lookups])
+    context.lookups += lookups
+    # An item of which the projection leaves nothing is reported as a missing one.
+    items = (record and get.render(record) for get, record in lookups)
+    return [{"Item": item} if item else {} for item in items]
+
+
+@contextmanager
+def _cancelled_if_throttled(actions: int) -> Iterator[None]:
+    try:
+        yield
+    except Throttled as throttle:
+        # Back-pressure from an index fails the call; the table's own limits cancel it.
+        if throttle.charge.index:
+            raise
+        raise cancellation_by(throttle, throttle.action, actions) from None
+
+
+def write_once(
+    context: Context,
+    request: Json,
+    tokens: MetadataKind[TransactionToken],
+    write: Callable[[], None],
+) -> None:
+    """Call `write`, unless the request's token says that it has been."""
+    name = request.get("ClientRequestToken")
+    if name is None:
+        write()
+        return
+
+    def run(digest: str) -> TransactionToken:
+        write()
+        sizes = tuple((c.table.name, capacity.written_size(c)) for c in context.changes)
+        token = TransactionToken(digest, context.now + limits.IDEMPOTENCY_SECONDS, sizes)
+        context.store.put_metadata(context.namespace, tokens, name, token)
+        return token
+
+    _forget_old_tokens(context, tokens)
+    earlier = filter(None, [context.namespace.all(tokens).get(name)])
+    compared = {member: request[member] for member in request if not member.startswith("Return")}
+    token, is_first = once_per_token(context.now, earlier, compared, run)
+    if not is_first:
+        # AWS reads the items back, to confirm the first call, and bills that.
+        context.charge(
+            [
+                Charge(context.table(table), None, False, 2 * capacity.read_units(size, True), None)
+                for table, size in token.sizes
+            ]
+        )
+
+
+def _forget_old_tokens(context: Context, kind: MetadataKind[TransactionToken]) -> None:
+    tokens = context.namespace.all(kind)
+    while tokens:
+        name, oldest = next(iter(tokens.items()))
+        if oldest.token_expires_at > context.now and len(tokens) < limits.IDEMPOTENCY_TOKENS:
+            break
+        context.store.put_metadata(context.namespace, kind, name, None)
+
+
+def reason(error: DynamoError | None) -> Json:
+    """An error as one member of a transaction or a batch reports it."""
+    if error is None:
+        return {"Code": "None"}
+    code = _SHORT_CODES.get(error.code, error.code.removesuffix("Exception"))
+    item = {"Item": error.extra["Item"]} if "Item" in error.extra else {}
+    return {"Code": code, "Message": error.message, **item}
+
+
+def cancellation(errors: Sequence[DynamoError | None]) -> DynamoError:
+    reasons = [reason(error) for error in errors]
+    codes = ", ".join(entry["Code"] for entry in reasons)
+    return DynamoError(
+        "TransactionCanceledException",
+        f"Transaction cancelled, please refer cancellation reasons for specific reasons [{codes}]",
+        extra={"CancellationReasons": reasons},
+    )
+
+
+def cancellation_by(error: DynamoError, at: int, actions: int) -> DynamoError:
+    """The cancellation of so many `actions`, of which only the one `at` a place is to blame."""
+    return cancellation([error if number == at else None for number in range(actions)])

@@ -1,6 +1,0 @@
-"""Global tables.
-
-Each member's definition lists the other members under `Replicas`, and `engine.writes`
-copies every change to them as it commits it. Where regions are not isolated there is just
-the one table. Its list then describes the others, and each entry keeps its own `Overrides`.
-"""

@@ -1,0 +1,282 @@
+"""StartBulkPutItems, DescribeBulkOperation, ListBulkOperations and CancelBulkOperation.
+
+An operation's report goes under [PREFIX/]AWSDynamoDB/BulkOperation/:
+
+    ACCOUNT:ID/manifest-files.json                  how far each input object was read
+    ACCOUNT:ID-0/output/errors/output-00000.json.gz
+    ACCOUNT:ID-0/output/condition-check-failures/output-00000.json.gz
+"""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from minidyn import limits
+from minidyn.api.paging import token_page
+from minidyn.api.registry import operation
+from minidyn.api.request_arns import arn_of_kind
+from minidyn.api.shapes import Choice, ListOf, Long, Structure, Text
+from minidyn.api.table_shapes import ARN, TABLE_NAME
+from minidyn.engine import lifecycle
+from minidyn.engine.context import Context
+from minidyn.engine.jobs import (
+    BulkOperation,
+    Job,
+    JobPlan,
+    JobResult,
+    JobStatus,
+    all_jobs,
+    find_job,
+    save_job,
+    start_job,
+)
+from minidyn.engine.tables import changeable_table
+from minidyn.engine.transfers import BadRecord, Format, InputObject, Location, TransferError
+from minidyn.errors import INVALID_REQUEST, DynamoError, in_use, not_found, validation_error
+from minidyn.operations.s3 import common
+from minidyn.storage.definition import IndexKind
+from minidyn.storage.indexes import Index
+from minidyn.storage.settings import Status
+from minidyn.storage.tables import Table
+from minidyn.values import Json, members_of
+from minidyn.values.arns import Arn, id_of, partition_of
+
+_REPORT_FOLDERS = {"ERROR": "errors", "CONDITION_CHECK_FAILURE": "condition-check-failures"}
+_STATUS = "BulkOperationStatus"
+_PAGE_LENGTH = 10
+
+_INPUT = Structure(
+    "InputS3Configuration",
+    **common.SOURCE_MEMBERS,
+    InputFormat=Choice("DYNAMODB_JSON", "ION").required,
+    InputCompressionType=common.COMPRESSION,
+)
+_OUTPUT = Structure(
+    "OutputS3Configuration",
+    **(common.SOURCE_MEMBERS | {"S3Bucket": common.BUCKET}),
+    **common.ENCRYPTION_MEMBERS,
+    OutputType=ListOf(Choice(*_REPORT_FOLDERS)).required,
+)
+
+
+@operation(
+    "StartBulkPutItems",
+    ClientToken=common.CLIENT_TOKEN,
+    InputS3Configuration=_INPUT.required,
+    OutputS3Configuration=_OUTPUT.required,
+    TableName=TABLE_NAME.required,
+    MaxWriteRequestUnits=Long(1024),
+    PerformanceTier=Choice("STANDARD", "ACCELERATED"),
+)
+def start_bulk_put_items(context: Context, request: Json) -> Json:
+    _check_output(request["OutputS3Configuration"])
+    job = start_job(context, BulkOperation, request, partial(_plan, context, request))
+    return {"BulkOperationDescription": job.describe()}
+
+
+@operation("DescribeBulkOperation", BulkOperationArn=ARN.required)
+def describe_bulk_operation(context: Context, request: Json) -> Json:
+    job = _existing(context, request["BulkOperationArn"])
+    return {"BulkOperationDescription": job.describe()}
+
+
+@operation(
+    "ListBulkOperations", MaxResults=common.PAGE_LENGTH, NextToken=Text(1, 1024, common.HEX_TOKEN)
+)
+def list_bulk_operations(context: Context, request: Json) -> Json:
+    summaries = {
+        id_of(job.arn): members_of(
+            job.describe(), "BulkOperationArn", _STATUS, "StartTime", "EndTime"
+        )
+        for job in all_jobs(context, BulkOperation)
+    }
+    token, limit = request.get("NextToken"), request.get("MaxResults", _PAGE_LENGTH)
+    return token_page("BulkOperationsSummaryList", summaries, token, limit, descending=True)
+
+
+@operation("CancelBulkOperation", BulkOperationArn=ARN.required)
+def cancel_bulk_operation(context: Context, request: Json) -> Json:
+    """Mark an operation as cancelled, if it has not ended. That undoes none of its writes."""
+    job = _existing(context, request["BulkOperationArn"])
+    if not job.has_ended:
+        reason = TransferError("RequestCancelled", "The bulk operation was cancelled.")
+        figures = JobResult.of(lifecycle.eventual(job).figures, reason).figures
+        cancelling = replace(job, status=JobStatus.CANCELLING)
+        save_job(context, cancelling.ending_with(JobResult(JobStatus.CANCELLED, figures)))
+    return {"BulkOperationArn": job.arn, _STATUS: JobStatus.CANCELLING}
+
+
+def _plan(context: Context, request: Json) -> JobPlan:
+    table = changeable_table(context, request["TableName"])
+    _check_table(context, table, request)
+    source = {"InputCompressionType": "NONE"} | request["InputS3Configuration"]
+    format = Format(source["InputFormat"], source["InputCompressionType"])
+    context.database.transfers.check_supported(format)
+
+    def work(job: Job) -> JobResult:
+        bulk = _BulkPut(context, table)
+        bulk.write(Location.of(source), format)
+        folder = f"BulkOperation/{context.database.options.account_id}:{id_of(job.arn)}"
+        bulk.report(request["OutputS3Configuration"], folder)
+        if bulk.errors and not bulk.failure:
+            return JobResult(JobStatus.COMPLETED_WITH_ERRORS, bulk.figures())
+        return JobResult.of(bulk.figures(), bulk.failure)
+
+    details = {
+        "TableDetails": [{"TableName": table.name, "TableId": table.id}],
+        "InputS3Configuration": source,
+        "PerformanceTier": request.get("PerformanceTier", "STANDARD"),
+        **members_of(request, "ClientToken", "OutputS3Configuration", "MaxWriteRequestUnits"),
+    }
+    return JobPlan(context.arn("bulk-operation"), details, work)
+
+
+def _check_output(output: Json) -> None:
+    if not output["OutputType"]:
+        raise validation_error(
+            INVALID_REQUEST + "OutputType must include ERROR, CONDITION_CHECK_FAILURE or both"
+        )
+    common.check_encryption(output)
+    if output.get("S3SseAlgorithm") == "KMS" and "S3SseKmsKeyId" not in output:
+        raise validation_error(
+            INVALID_REQUEST + "S3SseKmsKeyId is required when S3SseAlgorithm is KMS"
+        )
+
+
+def _check_table(context: Context, table: Table, request: Json) -> None:
+    if table.definition.replicas:
+        raise validation_error(INVALID_REQUEST + "Bulk put items does not support global tables")
+    if table.vector_indexes and request.get("PerformanceTier") == "ACCELERATED":
+        raise validation_error(
+            INVALID_REQUEST
+            + "The ACCELERATED tier is not available for a table with vector indexes"
+        )
+    if any(index.status is Status.CREATING for index in table.definition.indexes):
+        raise in_use(f"An index is being created on table: {table.name}")
+    for other in all_jobs(context, BulkOperation):
+        if not other.has_ended and other.details["TableDetails"][0]["TableId"] == table.id:
+            raise in_use(f"A bulk operation is in progress on table: {table.name}")
+
+
+def _existing(context: Context, arn: str) -> Job:
+    if ":bulk-operation/" in arn:
+        arn_of_kind(context, arn, "Bulk Operation")
+    if not (job := find_job(context, BulkOperation, arn)):
+        raise not_found(f"Bulk operation: {arn} not found")
+    return job
+
+
+class _BulkPut:
+    """The work of one operation: its writes, its counts, and its report."""
+
+    def __init__(self, context: Context, table: Table) -> None:
+        self.failure: TransferError | None = None
+        self.errors: list[Json] = []
+        self._failed_conditions: list[Json] = []
+        self._manifest: list[Json] = []
+        self._service = common.service_context(context)
+        self._transfers = context.database.transfers
+        self._partition = partition_of(context.caller.region)
+        self._table = table
+        self._processed = self._input_size = 0
+        self._usage: Counter[Index | None] = Counter()
+
+    def write(self, source: Location, format: Format) -> None:
+        try:
+            for stored in self._transfers.read(source, format):
+                self._write_object(
+                    str(Arn(self._partition, "s3", "", "", f"{source.bucket}/{stored.key}")), stored
+                )
+        except TransferError as error:
+            self.failure = error
+
+    def report(self, output: Json, folder: str) -> None:
+        if "S3Bucket" not in output or (self.failure and not self._manifest):
+            return
+        location = Location.of(output)
+        reports = {"ERROR": self.errors, "CONDITION_CHECK_FAILURE": self._failed_conditions}
+        try:
+            for kind, lines in reports.items():
+                if lines and kind in output["OutputType"]:
+                    name = f"{folder}-0/output/{_REPORT_FOLDERS[kind]}/output-00000.json.gz"
+                    self._transfers.write_lines(location, name, lines)
+            self._transfers.write_lines(location, f"{folder}/manifest-files.json", self._manifest)
+        except TransferError as error:
+            self.failure = TransferError(error.code, f"Manifest is not available. {error}")
+
+    def figures(self) -> Json:
+        counts: Json = {
+            "ProcessedItemCount": self._processed,
+            "FailedItemCount": len(self.errors),
+            "ProcessedInputBytes": self._input_size,
+            "BulkOperationUsage": [self._usage_shown()],
+        }
+        return counts if self.failure else counts | {"TotalInputBytes": self._input_size}
+
+    def _write_object(self, arn: str, stored: InputObject) -> None:
+        entry: Json = {
+            "inputSourceArn": arn,
+            "fileProcessingStatus": "PARTIALLY_PROCESSED",
+            "processedRanges": [],
+            "etag": stored.etag,
+        }
+        self._manifest.append(entry)
+        self._input_size += stored.stored_size
+        for number, raw in enumerate(stored.records):
+            self._processed += 1
+            record = raw if isinstance(raw, BadRecord) else _structured(raw)
+            place = {"inputSourceArn": arn, "itemIndex": number}
+            if not isinstance(record, BadRecord):
+                self._put(record, place)
+            elif record.ends_object:
+                self.errors.append(_line({"inputSourceArn": arn}, record.message))
+                return
+            else:
+                self.errors.append(_line(place, record.message))
+            entry["processedRanges"] = [[0, number]]
+        entry["fileProcessingStatus"] = "FULLY_PROCESSED"
+
+    def _put(self, record: Json, place: Json) -> None:
+        service = self._service
+        try:
+            common.put_record(service, self._table, record)
+        except DynamoError as error:
+            if error.code == "ItemCollectionSizeLimitExceededException":
+                raise TransferError(f"DynamoDB{error.code}", str(error.message)) from None
+            if service.failed_conditions:
+                target, stored = service.failed_conditions.pop()
+                images = {"newImage": target.write.attributes, "oldImage": stored}
+                present = {name: image for name, image in images.items() if image}
+                self._failed_conditions.append(_line(place, error.message) | present)
+            else:
+                self.errors.append(_line(place, error.message))
+        for charge in service.charges:
+            units = int(charge.units) * limits.WRITE_UNIT_SIZE
+            self._usage[charge.index] += units + charge.vector_bytes
+        service.charges.clear()
+        service.changes.clear()
+
+    def _usage_shown(self) -> Json:
+        total = self._usage[None]
+        usage: Json = {"TableName": self._table.name, "Table": {"BulkPutBytes": total}}
+        for index, size in self._usage.items():
+            if index:
+                is_vector = index.kind is IndexKind.VECTOR
+                member = "BulkPutVectorBytes" if is_vector else "BulkPutBytes"
+                usage.setdefault(index.kind.value, {})[index.name] = {member: size}
+                total += 0 if is_vector else size
+        return usage | {"BulkPutBytes": total}
+
+
+def _structured(raw: Json) -> Json | BadRecord:
+    """Check a record's structure. A wrong one ends its object, as a syntax error does."""
+    try:
+        for name in raw.keys() - common.CONDITIONAL_RECORD.members.keys():
+            raise validation_error(f"Unknown top-level field: {name}")
+        return common.CONDITIONAL_RECORD.check(raw)
+    except DynamoError as error:
+        return BadRecord(error.message or error.code, ends_object=True)
+
+
+def _line(place: Json, message: str | None) -> Json:
+    return {"itemLocation": place, "errorMessages": [message]}

@@ -1,0 +1,166 @@
+"""ImportTable, DescribeImport and ListImports."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from minidyn.api.item_shapes import NAME
+from minidyn.api.paging import token_page
+from minidyn.api.registry import operation
+from minidyn.api.request_arns import arn_of_kind
+from minidyn.api.shapes import Choice, ListOf, Structure, Text
+from minidyn.api.table_shapes import ARN, CREATE_TABLE_MEMBERS
+from minidyn.engine.context import Context
+from minidyn.engine.jobs import Import, Job, JobPlan, JobResult, all_jobs, find_job, start_job
+from minidyn.engine.tables import activate, add_table, check_name_is_free
+from minidyn.engine.transfers import (
+    BadRecord,
+    CsvOptions,
+    Format,
+    InputObject,
+    Location,
+    TransferError,
+)
+from minidyn.errors import INVALID_REQUEST, DynamoError, validation_error
+from minidyn.operations.s3 import common
+from minidyn.operations.tables.create import new_definition
+from minidyn.operations.tables.schemas import GLOBAL, VECTOR, attribute_types
+from minidyn.storage.tables import Table
+from minidyn.values import Json, members_of
+from minidyn.values.arns import id_of
+
+_SOME_FAILED = (
+    "Some of the items failed validation checks and were not imported. "
+    "Please check CloudWatch error logs for more details."
+)
+_COUNTS = ("ProcessedItemCount", "ImportedItemCount", "ErrorCount", "ProcessedSizeBytes")
+_SUMMARY_MEMBERS = (
+    *("ImportArn", "ImportStatus", "TableArn", "S3BucketSource", "CloudWatchLogGroupArn"),
+    *("InputFormat", "StartTime", "EndTime"),
+)
+_PAGE_LENGTH = 25
+
+_CSV = Structure(
+    "CsvOptions",
+    Delimiter=Text(1, 1, r"[,;:|\t ]"),
+    HeaderList=ListOf(Text(1, 65_536, r"[\x20-\x21\x23-\x2B\x2D-\x7E]*"), 1, 255),
+)
+_TABLE = Structure(
+    "TableCreationParameters",
+    TableName=NAME.required,
+    **members_of(
+        CREATE_TABLE_MEMBERS,
+        *("AttributeDefinitions", "KeySchema", "BillingMode", "ProvisionedThroughput"),
+        *("OnDemandThroughput", "SSESpecification", GLOBAL, VECTOR),
+    ),
+)
+
+
+@operation(
+    "ImportTable",
+    ClientToken=common.CLIENT_TOKEN,
+    S3BucketSource=Structure("S3BucketSource", **common.SOURCE_MEMBERS).required,
+    InputFormat=Choice("DYNAMODB_JSON", "ION", "CSV").required,
+    InputFormatOptions=Structure("InputFormatOptions", Csv=_CSV),
+    InputCompressionType=common.COMPRESSION,
+    TableCreationParameters=_TABLE.required,
+)
+def import_table(context: Context, request: Json) -> Json:
+    # Under a known token, AWS does not notice that the source has changed.
+    compared = request | {"S3BucketSource": None}
+    job = start_job(context, Import, compared, partial(_plan, context, request))
+    return {"ImportTableDescription": job.describe()}
+
+
+@operation("DescribeImport", ImportArn=ARN.required)
+def describe_import(context: Context, request: Json) -> Json:
+    arn_of_kind(context, request["ImportArn"], "Import")
+    if not (job := find_job(context, Import, request["ImportArn"])):
+        raise DynamoError("ImportNotFoundException", "The specified import was not found.")
+    return {"ImportTableDescription": job.describe()}
+
+
+@operation(
+    "ListImports",
+    TableArn=Text(1, 1024),
+    PageSize=common.PAGE_LENGTH,
+    NextToken=Text(112, 1024, common.HEX_TOKEN),
+)
+def list_imports(context: Context, request: Json) -> Json:
+    summaries = {
+        id_of(job.arn): members_of(job.describe(), *_SUMMARY_MEMBERS)
+        for job in all_jobs(context, Import)
+        if request.get("TableArn") in (None, job.details["TableArn"])
+    }
+    token, limit = request.get("NextToken"), request.get("PageSize", _PAGE_LENGTH)
+    return token_page("ImportSummaryList", summaries, token, limit, descending=True)
+
+
+def _plan(context: Context, request: Json) -> JobPlan:
+    format = _format(request)
+    definition = new_definition(context, request["TableCreationParameters"])
+    check_name_is_free(context, definition.name)
+    context.database.transfers.check_supported(format)
+
+    def work(_: Job) -> JobResult:
+        objects = context.database.transfers.read(Location.of(request["S3BucketSource"]), format)
+        table = add_table(context, definition)
+        result = _fill(common.service_context(context), table, objects)
+        activate(context, table)
+        return result
+
+    owner = {"S3BucketOwner": context.database.options.account_id}
+    details = request | {
+        "TableArn": definition.arn,
+        "TableId": definition.id,
+        "S3BucketSource": owner | request["S3BucketSource"],
+        "InputCompressionType": format.compression,
+        "CloudWatchLogGroupArn": context.arn("log-group:/aws-dynamodb/imports:*", service="logs"),
+        **dict.fromkeys(_COUNTS, 0),
+    }
+    return JobPlan(f"{definition.arn}/import", details, work)
+
+
+def _format(request: Json) -> Format:
+    name, compression = request["InputFormat"], request.get("InputCompressionType", "NONE")
+    options = request.get("InputFormatOptions", {})
+    if name == "CSV":
+        csv = options.get("Csv", {})
+        types = attribute_types(request["TableCreationParameters"])
+        return Format(
+            name, compression, CsvOptions(csv.get("Delimiter", ","), csv.get("HeaderList"), types)
+        )
+    if options:
+        raise validation_error(
+            INVALID_REQUEST + f"Unsupported InputFormatOptions for the given input format: {name}."
+        )
+    return Format(name, compression)
+
+
+def _fill(service: Context, table: Table, objects: Iterable[InputObject]) -> JobResult:
+    """Put every record. One bad item fails the import, but the table keeps all the good ones."""
+    processed = imported = size = 0
+    failure = None
+    try:
+        for source in objects:
+            size += source.size
+            for record in source.records:
+                processed += 1
+                imported += _put(service, table, record)
+    except TransferError as error:
+        failure = error
+    if imported < processed and not failure:
+        failure = TransferError("ItemValidationError", _SOME_FAILED)
+    counts = dict(zip(_COUNTS, (processed, imported, processed - imported, size), strict=True))
+    return JobResult.of(counts, failure)
+
+
+def _put(service: Context, table: Table, record: Json | BadRecord) -> bool:
+    if isinstance(record, BadRecord):
+        return False
+    try:
+        common.put_record(service, table, common.PLAIN_RECORD.check(record))
+    except DynamoError:
+        return False
+    service.changes.clear()
+    service.charges.clear()
+    return True

@@ -1,0 +1,204 @@
+"""The Streams service: ListStreams, DescribeStream, GetShardIterator and GetRecords.
+
+A shard iterator holds all that reading needs, so the emulator keeps nothing for one:
+
+    stream ARN | 1 | the place in the log, and the time of issue, as 16 hex digits each
+"""
+
+import re
+
+from minidyn import limits
+from minidyn.api.error_formats import ErrorStyle
+from minidyn.api.item_shapes import NAME
+from minidyn.api.paging import list_page
+from minidyn.api.registry import STREAMS, operation
+from minidyn.api.shapes import Choice, Double, Integer, Structure, Text
+from minidyn.api.table_shapes import ARN
+from minidyn.engine import lifecycle, streams
+from minidyn.engine.context import Context
+from minidyn.engine.streams import Stream
+from minidyn.errors import DynamoError, not_found, validation_error
+from minidyn.storage.logs import ChangeLog
+from minidyn.values import Json, members_of
+from minidyn.values.arns import parse_arn
+
+_PAGE_LENGTH = 100
+_PAGE_RECORDS = 1000
+_SHARD_ID = Text(28, 65)
+_BY_SEQUENCE_NUMBER = ("AFTER_SEQUENCE_NUMBER", "AT_SEQUENCE_NUMBER")
+_LIFETIME_MILLISECONDS = 15 * 60 * 1000
+_ITERATOR = re.compile(r"([^|]+)\|1\|([0-9a-f]{16})([0-9a-f]{16})")
+
+
+@operation(
+    "ListStreams",
+    ErrorStyle.BARE,
+    STREAMS,
+    TableName=NAME,
+    Limit=Integer(1, _PAGE_LENGTH),
+    ExclusiveStartStreamArn=ARN,
+)
+def list_streams(context: Context, request: Json) -> Json:
+    name, start = request.get("TableName"), request.get("ExclusiveStartStreamArn")
+    found = {s.arn: s for s in streams.all_streams(context) if name in (None, s.table_name)}
+    if name and not found and context.find_table(name) is None:
+        raise not_found(f"Table: {name} not found")
+    if start:
+        _check_arn(start)
+    limit = request.get("Limit", _PAGE_LENGTH)
+    page, _ = list_page(found, start, limit)
+    listed = [members_of(s.to_json(), "StreamArn", "TableName", "StreamLabel") for s in page]
+    # AWS does not look ahead here, so a full page has a cursor even if it is the last.
+    if len(page) < limit:
+        return {"Streams": listed}
+    return {"Streams": listed, "LastEvaluatedStreamArn": page[-1].arn}
+
+
+@operation(
+    "DescribeStream",
+    ErrorStyle.BARE,
+    STREAMS,
+    StreamArn=ARN.required,
+    Limit=Integer(1, _PAGE_LENGTH),
+    ExclusiveStartShardId=_SHARD_ID,
+    ShardFilter=Structure(
+        "ShardFilter", Type=Choice("CHILD_SHARDS").required, ShardId=_SHARD_ID.required
+    ),
+)
+def describe_stream(context: Context, request: Json) -> Json:
+    stream, log = _existing_stream(context, request["StreamArn"])
+    # The one shard never splits, so it has no children.
+    is_listed = (
+        "ShardFilter" not in request and request.get("ExclusiveStartShardId", "") < stream.shard_id
+    )
+    description = {
+        **members_of(stream.to_json(), "StreamArn", "StreamLabel", "StreamViewType", "TableName"),
+        **members_of(stream.to_json(), "CreationRequestDateTime", "KeySchema"),
+        "StreamStatus": lifecycle.settled(stream, context.now).status,
+        "Shards": [_shard(stream, log)] if is_listed else [],
+    }
+    return {"StreamDescription": description}
+
+
+@operation(
+    "GetShardIterator",
+    ErrorStyle.BARE,
+    STREAMS,
+    StreamArn=ARN.required,
+    ShardId=_SHARD_ID.required,
+    ShardIteratorType=Choice(
+        *_BY_SEQUENCE_NUMBER, "LATEST", "AT_TIMESTAMP", "TRIM_HORIZON"
+    ).required,
+    SequenceNumber=Text(21, 40),
+    Timestamp=Double(),
+)
+def get_shard_iterator(context: Context, request: Json) -> Json:
+    _check_iterator_request(request, context.now)
+    stream, log = _existing_stream(context, request["StreamArn"])
+    if request["ShardId"] != stream.shard_id:
+        raise not_found("Shard does not exist")
+    place = _starting_place(request, stream, log, context.now)
+    return {"ShardIterator": _iterator_text(stream.arn, place, context.now)}
+
+
+@operation(
+    "GetRecords",
+    ErrorStyle.BARE,
+    STREAMS,
+    ShardIterator=Text(1, 2048).required,
+    Limit=Integer(1, _PAGE_RECORDS),
+)
+def get_records(context: Context, request: Json) -> Json:
+    arn, start = _read_iterator(request["ShardIterator"], context.now)
+    stream, log = _existing_stream(context, arn)
+    # Only restoring a snapshot leaves an iterator beyond the end.
+    if start > log.end:
+        raise validation_error("Invalid ShardIterator")
+    _check_untrimmed(log, start, context.now)
+    records: list[Json] = []
+    size = 0
+    for place in range(start, min(start + request.get("Limit", _PAGE_RECORDS), log.end)):
+        record = streams.stream_record(stream, log, place)
+        size += record["dynamodb"]["SizeBytes"]
+        if size > limits.PAGE_SIZE:
+            break
+        records.append(record)
+    following = start + len(records)
+    if stream.closed_at is not None and following == log.end:
+        return {"Records": records}
+    return {"Records": records, "NextShardIterator": _iterator_text(arn, following, context.now)}
+
+
+def _check_arn(arn: str) -> None:
+    if not (parsed := parse_arn(arn, "stream")) or not parsed.table:
+        raise validation_error("Invalid StreamArn")
+
+
+def _existing_stream(context: Context, arn: str) -> tuple[Stream, ChangeLog]:
+    _check_arn(arn)
+    stream = streams.find_stream(context, arn)
+    if stream is None:
+        raise not_found(f"Stream: {arn} not found")
+    return stream, context.namespace.logs[arn]
+
+
+def _shard(stream: Stream, log: ChangeLog) -> Json:
+    ends = {"StartingSequenceNumber": streams.BEFORE_FIRST}
+    if stream.closed_at is not None:
+        ends["EndingSequenceNumber"] = log.end - 1
+    numbers = {name: str(stream.sequence_number(at)) for name, at in ends.items()}
+    return {"ShardId": stream.shard_id, "SequenceNumberRange": numbers}
+
+
+def _check_iterator_request(request: Json, now: float) -> None:
+    kind = request["ShardIteratorType"]
+    for name, kinds in (("SequenceNumber", _BY_SEQUENCE_NUMBER), ("Timestamp", ("AT_TIMESTAMP",))):
+        if kind in kinds and name not in request:
+            raise validation_error(f"Must specify a {name} when the ShardIteratorType is {kind}")
+        if kind not in kinds and name in request:
+            raise validation_error(
+                f"Must not specify a {name} when the ShardIteratorType is {kind}"
+            )
+    if not re.fullmatch("[0-9]+", request.get("SequenceNumber", "0")):
+        raise validation_error("Invalid SequenceNumber")
+    if request.get("Timestamp", now) > now:
+        raise validation_error("The Timestamp cannot be in the future")
+
+
+def _starting_place(request: Json, stream: Stream, log: ChangeLog, now: float) -> int:
+    kind = request["ShardIteratorType"]
+    if kind == "LATEST":
+        return log.end
+    if kind not in _BY_SEQUENCE_NUMBER:
+        since = streams.first_created_since(log, request.get("Timestamp", 0))
+        return max(since, streams.trim_horizon(log, now))
+    named = int(request["SequenceNumber"]) - stream.sequence_number(0)
+    if not streams.BEFORE_FIRST <= named < log.end:
+        raise validation_error("Invalid SequenceNumber for the shard")
+    place = named + 1 if kind == "AFTER_SEQUENCE_NUMBER" else max(named, 0)
+    _check_untrimmed(log, place, now)
+    return place
+
+
+def _check_untrimmed(log: ChangeLog, place: int, now: float) -> None:
+    if place < streams.trim_horizon(log, now):
+        text = "The data you are trying to access has been trimmed."
+        raise DynamoError("TrimmedDataAccessException", text)
+
+
+def _iterator_text(arn: str, place: int, now: float) -> str:
+    return f"{arn}|1|{place:016x}{int(now * 1000):016x}"
+
+
+def _read_iterator(text: str, now: float) -> tuple[str, int]:
+    """The stream's ARN and the place to read from."""
+    match = _ITERATOR.fullmatch(text)
+    if match is None:
+        raise validation_error("Invalid ShardIterator")
+    arn, place, issued = match.groups()
+    if int(now * 1000) - int(issued, 16) > _LIFETIME_MILLISECONDS:
+        raise DynamoError(
+            "ExpiredIteratorException",
+            "The shard iterator has expired and can no longer be used to retrieve stream records.",
+        )
+    return arn, int(place, 16)

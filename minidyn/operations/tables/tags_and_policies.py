@@ -1,0 +1,199 @@
+"""The tags and the resource policy of a table or a stream."""
+
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from minidyn.api.item_shapes import is_valid_name
+from minidyn.api.parameters import first_repeat
+from minidyn.api.registry import operation
+from minidyn.api.request_arns import own_arn
+from minidyn.api.shapes import Flag, ListOf, Text
+from minidyn.api.table_shapes import RESOURCE_ARN, TAGS
+from minidyn.engine.context import Context
+from minidyn.engine.streams import Stream, find_stream, save_stream
+from minidyn.engine.tables import check_changeable
+from minidyn.errors import INVALID, DynamoError, not_found, validation_error
+from minidyn.storage.definition import Resource, TableDefinition
+from minidyn.storage.settings import ResourcePolicy
+from minidyn.values import Json
+
+_MOST_TAGS = 50
+_KEY_LENGTH = 128
+_VALUE_LENGTH = 256
+_POLICY_SIZE = 20_480
+_REVISION = Text(1, 255)
+
+
+@operation("TagResource", ResourceArn=RESOURCE_ARN, Tags=TAGS.required)
+def tag_resource(context: Context, request: Json) -> None:
+    resource = _resource(context, request, to_change=True)
+    if not request["Tags"]:
+        raise validation_error("Atleast one Tag needs to be provided as Input.")
+    _save(context, replace(resource, tags=with_tags(resource.tags, request["Tags"])))
+
+
+@operation("UntagResource", ResourceArn=RESOURCE_ARN, TagKeys=ListOf(Text()).required)
+def untag_resource(context: Context, request: Json) -> None:
+    resource = _resource(context, request, to_change=True)
+    if not request["TagKeys"]:
+        raise validation_error("Atleast one Tag Key needs to be provided as Input.")
+    for key in request["TagKeys"]:
+        _check_key(key)
+    kept = {key: value for key, value in resource.tags.items() if key not in request["TagKeys"]}
+    _save(context, replace(resource, tags=kept))
+
+
+@operation("ListTagsOfResource", ResourceArn=RESOURCE_ARN, NextToken=Text())
+def list_tags_of_resource(context: Context, request: Json) -> Json:
+    tags = _resource(context, request).tags
+    return {"Tags": [{"Key": key, "Value": value} for key, value in tags.items()]}
+
+
+@operation(
+    "PutResourcePolicy",
+    ResourceArn=RESOURCE_ARN,
+    Policy=Text().required,
+    ExpectedRevisionId=_REVISION,
+    ConfirmRemoveSelfResourceAccess=Flag(),
+)
+def put_resource_policy(context: Context, request: Json) -> Json:
+    resource = _resource(context, request, to_change=True)
+    policy = revised_policy(context, request["Policy"], resource.resource_policy)
+    _check_revision(request, resource.resource_policy)
+    _save(context, replace(resource, resource_policy=policy))
+    return {"RevisionId": policy.revision_id}
+
+
+@operation("GetResourcePolicy", ResourceArn=RESOURCE_ARN)
+def get_resource_policy(context: Context, request: Json) -> Json:
+    if (policy := _resource(context, request).resource_policy) is None:
+        raise _no_policy(request)
+    return policy.to_json()
+
+
+@operation("DeleteResourcePolicy", ResourceArn=RESOURCE_ARN, ExpectedRevisionId=_REVISION)
+def delete_resource_policy(context: Context, request: Json) -> Json:
+    resource = _resource(context, request, to_change=True)
+    current = resource.resource_policy
+    _check_revision(request, current)
+    _save(context, replace(resource, resource_policy=None))
+    return {"RevisionId": current.revision_id} if current else {}
+
+
+def _resource(context: Context, request: Json, *, to_change: bool = False) -> Resource:
+    """The stream, or the table's definition, that `ResourceArn` names."""
+    text = request["ResourceArn"]
+    arn = own_arn(context, text)
+    if arn.kind not in ("table", "stream") or not is_valid_name(arn.table):
+        raise validation_error(
+            f"{INVALID}Invalid resource arn provided, only table or stream is accepted. "
+            f"Provided resource arn: {text}"
+        )
+    if stream := find_stream(context, text):
+        return stream
+    table = context.find_table(text)
+    if table is None:
+        raise not_found(f"ResourceArn: {text} not found")
+    if to_change:
+        check_changeable(table)
+    return table.definition
+
+
+def _save(context: Context, resource: Resource) -> None:
+    match resource:
+        case Stream():
+            save_stream(context, resource)
+        case TableDefinition():
+            context.store.redefine(context.namespace.tables[resource.name], resource)
+
+
+def with_tags(current: Mapping[str, str], tags: list[Json]) -> dict[str, str]:
+    """`current` with a request's tags added, if all of them are allowed."""
+    for tag in tags:
+        _check_key(tag.get("Key"))
+        if "Value" not in tag or not _is_tag_text(tag["Value"], _VALUE_LENGTH):
+            raise validation_error(
+                f"The Tag Value provided is invalid, Value: {tag.get('Value', 'null')}"
+            )
+    if key := first_repeat(tag["Key"] for tag in tags):
+        raise validation_error(
+            f"Duplicate Tag Keys provided as input: Duplicate Tag Key found {key}"
+        )
+    merged = dict(current) | {tag["Key"]: tag["Value"] for tag in tags}
+    if len(merged) > _MOST_TAGS:
+        raise validation_error(
+            "Number of Tags exceed the current limit for the provided ResourceArn"
+        )
+    return merged
+
+
+def _check_key(key: str | None) -> None:
+    if not key or not _is_tag_text(key, _KEY_LENGTH):
+        raise validation_error(
+            f"The Tag Key provided is invalid, Key: {'null' if key is None else key}"
+        )
+    if key.startswith("aws:"):
+        raise validation_error(f"Tag Key cannot be prefixed with aws:, Key: {key}")
+
+
+def _is_tag_text(text: str, longest: int) -> bool:
+    """Whether it is short enough, and all letters, numbers, spaces and a few signs."""
+    return len(text) <= longest and all(
+        character in "+-=._:/@" or unicodedata.category(character)[0] in "LNZ" for character in text
+    )
+
+
+def revised_policy(context: Context, text: str, current: ResourcePolicy | None) -> ResourcePolicy:
+    """The policy to store. One that is equivalent to `current` keeps its revision."""
+    policy = _minified(text)
+    if current and orjson.loads(policy) == orjson.loads(current.policy):
+        return current
+    revision = max(int(context.now * 1000), int(current.revision_id if current else 0) + 1)
+    return ResourcePolicy(policy, str(revision))
+
+
+def _check_revision(request: Json, current: ResourcePolicy | None) -> None:
+    revision = current.revision_id if current else "NO_POLICY"
+    if request.get("ExpectedRevisionId", revision) != revision:
+        raise _no_policy(request)
+
+
+def _no_policy(request: Json) -> DynamoError:
+    text = f"Resource-based policy not found for the provided ResourceArn: {request['ResourceArn']}"
+    return DynamoError("PolicyNotFoundException", text)
+
+
+def _minified(text: str) -> str:
+    if len(text.encode()) > _POLICY_SIZE:
+        raise validation_error(f"{INVALID}Maximum policy size of {_POLICY_SIZE} bytes exceeded")
+    try:
+        document = orjson.loads(text)
+        statements = document.get("Statement") if isinstance(document, dict) else None
+        if not statements:
+            raise _bad_document("Missing required field Statement")
+        for statement in statements if isinstance(statements, list) else [statements]:
+            _tidy(statement)
+        return orjson.dumps(document).decode()
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        raise _bad_document("This policy contains invalid Json") from None
+
+
+def _tidy(statement: Any) -> None:
+    """Check a statement, and unwrap its lists of one, as AWS does."""
+    if not isinstance(statement, dict):
+        raise _bad_document("Syntax errors in policy.")
+    for name in ("Effect", "Principal", "Action", "Resource"):
+        if name not in statement and f"Not{name}" not in statement:
+            raise _bad_document(f"Missing required field {name}")
+        if isinstance(statement.get(name), list) and len(statement[name]) == 1:
+            (statement[name],) = statement[name]
+    if statement.get("Effect") not in ("Allow", "Deny"):
+        raise _bad_document("Syntax errors in policy.")
+
+
+def _bad_document(problem: str) -> DynamoError:
+    return validation_error(f"{INVALID}Invalid policy document: {problem}")

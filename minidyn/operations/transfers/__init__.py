@@ -1,1 +1,0 @@
-"""Copies of a table: backups, point-in-time recovery, exports, imports and bulk operations."""
