@@ -78,6 +78,25 @@ class Read:
             return self.table.key.place(parts)
         return self.index.place(self.index.key.parts(item) or (), parts)
 
+    @property
+    def sort_test(self) -> KeyTest | None:
+        """The condition on the last attribute of the sort key, if there is one."""
+        schema = (self.index or self.table).key
+        last = schema.sort[-1].name if schema.sort else None
+        return next((test for test in self.key_tests if test.attribute == last), None)
+
+    def ends_at(self, key: Item) -> bool:
+        """Whether the key condition allows no later value than `key`'s, going this way."""
+        if (test := self.sort_test) is None:
+            return bool(self.key_tests) and not (self.index or self.table).key.sort
+        closed = ("=", "BETWEEN", "<=") if self.forward else ("=", "BETWEEN", ">=", "begins_with")
+        bound = test.values[-1 if self.forward else 0]
+        return test.operator in closed and key[test.attribute] == bound
+
+    def is_final(self, key: Item) -> bool:
+        """Whether no row could follow `key`. Rows of an index share keys, so there one can."""
+        return self.index is None and self.ends_at(key)
+
 
 @dataclass(slots=True)
 class Page:

@@ -18,7 +18,7 @@ from minidyn.errors import ENVELOPE, DynamoError, validation_error
 from minidyn.expressions import Condition, KeyTest, Projection, legacy
 from minidyn.storage.definition import IndexKind
 from minidyn.storage.indexes import Index
-from minidyn.storage.keys import HASH_SIZE, segment_bounds
+from minidyn.storage.keys import segment_bounds
 from minidyn.storage.tables import Table
 from minidyn.values import Item, Json
 from minidyn.values.normalise import normalise_item
@@ -38,6 +38,11 @@ _PAGE_MEMBERS: dict[str, Shape] = {
     **item_shapes.PROJECTION_MEMBERS,
 }
 _BAD_START_KEY = "The provided starting key is invalid"
+_FINAL_START_KEY = "The provided exclusive start key is invalid"
+_ONE_ROW_AT_MOST = "The query can return at most one row and cannot be restarted"
+_OUTSIDE_BOUNDARIES = (
+    "The provided starting key is outside query boundaries based on provided conditions"
+)
 
 
 class _Asked(NamedTuple):
@@ -204,7 +209,7 @@ def _respond(context: Context, request: Json, read: Read, projection: Projection
     reply: Json = {"Count": len(page.items), "ScannedCount": page.scanned}
     if select != "COUNT":
         reply["Items"] = json_array(page.items)
-    if page.last_key:
+    if page.last_key and not read.is_final(page.last_key):
         reply["LastEvaluatedKey"] = page.last_key
     return with_metrics(reply, context, request)
 
@@ -235,9 +240,7 @@ def _check_start_key_fits(read: Read, key: Item) -> None:
     if key.keys() != {attribute.name for attribute in attributes}:
         raise validation_error(_BAD_START_KEY)
     if not fits_exactly(key, attributes):
-        raise validation_error(
-            KEY_MISMATCH if read.key_tests else f"{_BAD_START_KEY}: {KEY_MISMATCH}"
-        )
+        raise validation_error(_BAD_START_KEY + ("" if read.key_tests else f": {KEY_MISMATCH}"))
     for schema in schemas:
         for attribute in schema.attributes:
             if error := length_error(schema, attribute, scalar_bytes(key[attribute.name])):
@@ -245,20 +248,23 @@ def _check_start_key_fits(read: Read, key: Item) -> None:
 
 
 def _resume_query(read: Read, key: Item) -> None:
-    position = read.position_of(key)
-    if position[:HASH_SIZE] != read.low[:HASH_SIZE]:
-        raise validation_error(
-            "The provided starting key is outside query boundaries based on provided conditions"
-        )
-    if not _within(read, position):
+    """Go on from `key`. AWS refuses a final key, which is why a page never hands one out."""
+    partition_names = [attribute.name for attribute in (read.index or read.table).key.partition]
+    partition = {t.attribute: t.values[0] for t in read.key_tests if t.attribute in partition_names}
+    has_sort_condition = len(read.key_tests) > len(partition)
+    is_final = read.is_final(key)
+    operator = read.sort_test and read.sort_test.operator
+
+    if is_final and not has_sort_condition:
+        raise validation_error(_FINAL_START_KEY)
+    # The sort value is judged first, as if the key were in the right partition.
+    position = read.position_of(key | partition)
+    if not _within(read, position) or (is_final and operator not in ("=", "begins_with")):
         raise validation_error("The provided starting key does not match the range key predicate")
-    if read.index is None and not read.table.key.sort:
-        ((name, value),) = key.items()
-        ((kind, content),) = value.items()
-        raise validation_error(
-            "The provided exclusive start key is invalid: "
-            f"ExclusiveStartKey: {{{name}=AttributeValue: {{{kind}:{content}}}}}"
-        )
+    if key != key | partition:
+        raise validation_error(_ONE_ROW_AT_MOST if has_sort_condition else _OUTSIDE_BOUNDARIES)
+    if is_final:
+        raise validation_error(_FINAL_START_KEY if operator == "=" else _OUTSIDE_BOUNDARIES)
     read.resume_after(position)
 
 

@@ -207,10 +207,11 @@ class Machine(RuleBasedStateMachine):
 
         assert_same_rows(view, items_in(forward), self.model.rows(view, *checks, *kept))
         assert items_in(backward) == items_in(forward)[::-1]
-        # The limit counts rows before the filter, and a full page never knows that it is the last.
+        # The limit counts rows before the filter. A full page may not know that it is the last.
         full, rest = divmod(len(self.model.rows(view, *checks)), limit)
         for pages in forward, backward:
-            assert [page["ScannedCount"] for page in pages] == [limit] * full + [rest]
+            scanned = [page["ScannedCount"] for page in pages if page["ScannedCount"]]
+            assert scanned == [limit] * full + [rest] * bool(rest)
 
     @rule(random=randoms)
     def scan_in_segments(self, random):
