@@ -1,6 +1,7 @@
 """Every case runs in-process and over HTTP, or against the endpoint that a user names.
 
-Cases talk only through boto3 clients, and touch only tables that they made.
+Cases talk only through boto3 clients, and touch only tables that they made. Each has one of
+the markers in `SOURCES`, on its module, its function or its row.
 """
 
 from uuid import uuid4
@@ -15,6 +16,24 @@ from conformance.support import definition
 # boto3 would refuse many of the bad requests whose answers are under test.
 CONFIG = Config(parameter_validation=False, retries={"total_max_attempts": 1})
 PATIENCE = {"Delay": 1, "MaxAttempts": 300}
+
+SOURCES = {
+    "measured": "others saw AWS answer so, and published it",
+    "documented": "AWS's documentation or service model says so",
+    "inferred": "it follows from a neighbouring rule, and no one is known to have checked it",
+}
+
+
+def pytest_configure(config):
+    for source, meaning in SOURCES.items():
+        config.addinivalue_line("markers", f"{source}: a conformance case's source: {meaning}")
+    config.addinivalue_line("markers", "slow: a conformance case that takes minutes on AWS")
+
+
+def pytest_runtest_setup(item):
+    sources = [marker.name for marker in item.iter_markers() if marker.name in SOURCES]
+    if len(sources) > 1:
+        pytest.fail(f"a case needs exactly one of the markers {list(SOURCES)}", pytrace=False)
 
 
 def pytest_generate_tests(metafunc):
