@@ -45,11 +45,14 @@ CLOCK = {
     "freeze": "()",
     "now": "()",
 }
+NARROWING = "table=None, index=None, times=1, after=0"
 FAULTS = {
-    "conflict": "(operation, *, table=None, times=1)",
-    "error": "(operation, error='InternalServerError', *, applied=False, table=None, times=1)",
-    "throttle": "(operation, *, table=None, times=1)",
-    "unprocessed": "(operation, *, count=1, table=None, times=1)",
+    "conflict": f"(operation, *, {NARROWING})",
+    "error": f"(operation, error='InternalServerError', *, applied=False, {NARROWING})",
+    "short_page": f"(operation, items=1, *, {NARROWING})",
+    "throttle": f"(operation, *, {NARROWING})",
+    "timeout": f"(operation, applied=False, *, {NARROWING})",
+    "unprocessed": f"(operation, *, count=1, {NARROWING})",
 }
 SERVER_FLAGS = """
     --host --port --data --allow-reset --load --table --key --param --isolate --region --account-id

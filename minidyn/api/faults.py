@@ -1,13 +1,18 @@
-"""Faults on demand: how a user asks for one, and the hook that fires it."""
+"""Faults on demand: how a user asks for one, and the hook that fires it.
 
-from collections.abc import Collection, Sequence
+The explorer brings about its hazards with the same functions.
+"""
+
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import partial
 from typing import Literal
 
 from minidyn.api.hooks import Exchange, Hook
+from minidyn.api.item_shapes import is_valid_name
 from minidyn.api.registry import OPERATIONS
+from minidyn.api.request_tables import Subject
 from minidyn.engine.database import Database
 from minidyn.engine.throttling import ACCOUNT_TEXT, TABLE_TEXT, usual_throttle
 from minidyn.engine.transactions import cancellation_by
@@ -15,15 +20,16 @@ from minidyn.errors import DynamoError
 from minidyn.storage.tables import Table
 from minidyn.values.arns import table_name
 
-FaultKind = Literal["throttle", "unprocessed", "conflict", "error"]
+FaultKind = Literal["throttle", "unprocessed", "short_page", "conflict", "error", "timeout"]
 
 MOST_WAITING = 1000
 
-_BATCHES = ("BatchGetItem", "BatchWriteItem")
-_SINGLE_WRITES = ("PutItem", "UpdateItem", "DeleteItem", "ExecuteStatement")
-_TRANSACTIONS = ("TransactWriteItems", "TransactGetItems", "ExecuteTransaction")
+BATCHES = ("BatchGetItem", "BatchWriteItem")
+SINGLE_WRITES = ("PutItem", "UpdateItem", "DeleteItem", "ExecuteStatement")
+TRANSACTIONS = ("TransactWriteItems", "TransactGetItems", "ExecuteTransaction")
 _READS = ("GetItem", "Query", "Scan", "BatchGetItem", "TransactGetItems", "SearchVectors")
-_DATA_PLANE = {*_BATCHES, *_SINGLE_WRITES, *_TRANSACTIONS, *_READS, "BatchExecuteStatement"}
+PAGED_READS = ("Query", "Scan", "ExecuteStatement")
+DATA_PLANE = {*BATCHES, *SINGLE_WRITES, *TRANSACTIONS, *_READS, "BatchExecuteStatement"}
 
 _ERROR_TEXTS = {
     "InternalServerError": "Internal server error",
@@ -60,13 +66,25 @@ _ERRORS = (
 class Fault:
     kind: FaultKind
     operation: str
-    table: str | None
-    times: int
+    table: str | None = None
+    index: str | None = None
+    times: int = 1
+    after: int = 0
+    """How many more matching calls to let through first."""
     count: int = 0
-    """How many entries of a batch to leave unprocessed."""
+    """How many entries of a batch to leave unprocessed, or how many items a page may read."""
     error: str = ""
     applied: bool = False
+    access_key: str | None = None
+    """If set, only that key's calls match."""
     has_fired: bool = False
+
+
+class LostConnection(DynamoError):
+    """The caller is to get no reply at all. Each way in acts that out as its clients meet it."""
+
+    def __init__(self) -> None:
+        super().__init__("RequestTimeout", "Injected by minidyn: no reply was sent")
 
 
 class FaultInjector(Hook):
@@ -75,7 +93,6 @@ class FaultInjector(Hook):
     def __init__(self, database: Database) -> None:
         self._database = database
         self.waiting: tuple[Fault, ...] = ()
-        self._after_handler: tuple[Exchange, Fault] | None = None
 
     def add(self, fault: Fault) -> None:
         with self._database.lock:
@@ -83,33 +100,40 @@ class FaultInjector(Hook):
                 raise ValueError(f"{MOST_WAITING:,} faults are waiting already; times= repeats one")
             self._set_waiting(*self.waiting, fault)
 
-    def reset(self) -> None:
-        self._set_waiting()
+    def reset(self, access_key: str | None = None) -> None:
+        """Remove the faults that are confined to an access key, or with None all faults."""
+        self._set_waiting(*(f for f in self.waiting if access_key not in (None, f.access_key)))
 
     def before_handler(self, exchange: Exchange) -> None:
         if not (self.waiting and exchange.caller.meets_faults):
             return
-        fault = next((fault for fault in self.waiting if _matches(fault, exchange)), None)
-        if fault is None or _lets_through(fault, exchange):
-            return
+        matching = [fault for fault in self.waiting if _matches(fault, exchange)]
+        for fault in matching:
+            if fault.after:
+                self._replace(fault, replace(fault, after=fault.after - 1))
+        if due := next((fault for fault in matching if not fault.after), None):
+            self._fire(due, exchange)
+
+    def after_commit(self, exchange: Exchange) -> None:
+        if exchange.afterwards:
+            exchange.afterwards()
+
+    def _fire(self, fault: Fault, exchange: Exchange) -> None:
+        def error() -> DynamoError:
+            made = _error(fault, exchange)
+            self._spend(fault)
+            return made
+
         if fault.kind == "unprocessed":
             # The batch asks only once it knows that its entries are valid.
             exchange.context.withhold = partial(self._withhold, fault)
+        elif fault.kind == "short_page":
+            shorten_page(exchange, fault.count)
+            self._spend(fault)
         elif fault.applied:
-            self._after_handler = exchange, fault
+            fail_afterwards(exchange, error)
         else:
-            raise self._fire(fault, exchange)
-
-    def after_commit(self, exchange: Exchange) -> None:
-        if self._after_handler:
-            (meant, fault), self._after_handler = self._after_handler, None
-            if meant is exchange and exchange.error is None:
-                exchange.error = self._fire(fault, exchange)
-
-    def _fire(self, fault: Fault, exchange: Exchange) -> DynamoError:
-        error = _error(fault, exchange)
-        self._spend(fault)
-        return error
+            raise error()
 
     def _withhold(self, fault: Fault, tables: Sequence[Table]) -> list[int]:
         """The last entries of a batch that the fault applies to."""
@@ -118,34 +142,80 @@ class FaultInjector(Hook):
         return numbers[-fault.count :]
 
     def _spend(self, fault: Fault) -> None:
-        at = self.waiting.index(fault)
         rest = [replace(fault, times=fault.times - 1, has_fired=True)] if fault.times > 1 else []
-        self._set_waiting(*self.waiting[:at], *rest, *self.waiting[at + 1 :])
+        self._replace(fault, *rest)
+
+    def _replace(self, fault: Fault, *successors: Fault) -> None:
+        at = next(at for at, waiting in enumerate(self.waiting) if waiting is fault)
+        self._set_waiting(*self.waiting[:at], *successors, *self.waiting[at + 1 :])
 
     def _set_waiting(self, *faults: Fault) -> None:
         self._database.journal.assign(self, "waiting", faults)
 
 
 class Faults:
-    """Makes coming calls fail. Each fault is for one operation, and fires `times` times."""
+    """Makes coming calls of one operation fail.
 
-    def __init__(self, injector: FaultInjector) -> None:
+    `table` and `index` narrow a fault to the calls that use them. It lets `after` of those
+    through, and then fires `times` times.
+    """
+
+    def __init__(self, injector: FaultInjector, access_key: str | None = None) -> None:
         self._injector = injector
+        self._access_key = access_key
 
-    def throttle(self, operation: str, *, table: str | None = None, times: int = 1) -> None:
+    def throttle(
+        self,
+        operation: str,
+        *,
+        table: str | None = None,
+        index: str | None = None,
+        times: int = 1,
+        after: int = 0,
+    ) -> None:
         """Throttle the call, as its table's billing mode would."""
-        self._add(Fault("throttle", operation, table, times), OPERATIONS)
+        self._add(Fault("throttle", operation, table, index, times, after), OPERATIONS)
 
     def unprocessed(
-        self, operation: str, *, count: int = 1, table: str | None = None, times: int = 1
+        self,
+        operation: str,
+        *,
+        count: int = 1,
+        table: str | None = None,
+        index: str | None = None,
+        times: int = 1,
+        after: int = 0,
     ) -> None:
         """Leave the last `count` entries of a batch unprocessed."""
-        _check_positive("count", count)
-        self._add(Fault("unprocessed", operation, table, times, count=count), _BATCHES)
+        _check_whole("count", count, least=1)
+        self._add(Fault("unprocessed", operation, table, index, times, after, count), BATCHES)
 
-    def conflict(self, operation: str, *, table: str | None = None, times: int = 1) -> None:
+    def short_page(
+        self,
+        operation: str,
+        items: int = 1,
+        *,
+        table: str | None = None,
+        index: str | None = None,
+        times: int = 1,
+        after: int = 0,
+    ) -> None:
+        """End a page once it has read `items`, with a key to go on from, as happens at 1 MB."""
+        _check_whole("items", items, least=1)
+        self._add(Fault("short_page", operation, table, index, times, after, items), PAGED_READS)
+
+    def conflict(
+        self,
+        operation: str,
+        *,
+        table: str | None = None,
+        index: str | None = None,
+        times: int = 1,
+        after: int = 0,
+    ) -> None:
         """Fail the call as if another transaction held its item."""
-        self._add(Fault("conflict", operation, table, times), (*_SINGLE_WRITES, *_TRANSACTIONS))
+        fault = Fault("conflict", operation, table, index, times, after)
+        self._add(fault, (*SINGLE_WRITES, *TRANSACTIONS))
 
     def error(
         self,
@@ -154,13 +224,27 @@ class Faults:
         *,
         applied: bool = False,
         table: str | None = None,
+        index: str | None = None,
         times: int = 1,
+        after: int = 0,
     ) -> None:
         """Fail the call with the named error; with `applied`, only after it has taken effect."""
         _check_known("error", error, _ERRORS)
-        if type(applied) is not bool:
-            raise ValueError(f"applied must be True or False, not {applied!r}")
-        fault = Fault("error", operation, table, times, error=error, applied=applied)
+        fault = Fault("error", operation, table, index, times, after, error=error, applied=applied)
+        self._add(fault, OPERATIONS)
+
+    def timeout(
+        self,
+        operation: str,
+        applied: bool = False,
+        *,
+        table: str | None = None,
+        index: str | None = None,
+        times: int = 1,
+        after: int = 0,
+    ) -> None:
+        """Send no reply; with `applied`, though the call has taken effect."""
+        fault = Fault("timeout", operation, table, index, times, after, applied=applied)
         self._add(fault, OPERATIONS)
 
     def _add(self, fault: Fault, operations: Collection[str]) -> None:
@@ -169,10 +253,47 @@ class Faults:
             raise ValueError(
                 f"{fault.kind} does not apply to {fault.operation}, only to {', '.join(operations)}"
             )
-        _check_positive("times", fault.times)
+        _check_whole("times", fault.times, least=1)
+        _check_whole("after", fault.after, least=0)
+        if type(fault.applied) is not bool:
+            raise ValueError(f"applied must be True or False, not {fault.applied!r}")
         if fault.table is not None and table_name(str(fault.table)) != fault.table:
             raise ValueError(f"table must be a table's name, not {fault.table!r}")
-        self._injector.add(fault)
+        if fault.index is not None and not (
+            type(fault.index) is str and is_valid_name(fault.index)
+        ):
+            raise ValueError(f"index must be an index's name, not {fault.index!r}")
+        self._injector.add(replace(fault, access_key=self._access_key))
+
+
+def fail_afterwards(exchange: Exchange, make_error: Callable[[], DynamoError]) -> None:
+    """Have a request take effect, and then be answered with an error all the same."""
+
+    def replace_reply() -> None:
+        exchange.error = exchange.error or make_error()
+
+    exchange.afterwards = replace_reply
+
+
+def shorten_page(exchange: Exchange, items: int) -> None:
+    """Have a Query, a Scan or a SELECT stop once it has read so many items."""
+    asked = exchange.request
+    exchange.request = asked | {"Limit": min(items, asked.get("Limit", items))}
+    # Later hooks are to see the request as it was sent.
+    exchange.afterwards = partial(setattr, exchange, "request", asked)
+
+
+def named_error(code: str) -> DynamoError:
+    """An error with the message that AWS usually gives it."""
+    return DynamoError(code, _ERROR_TEXTS.get(code, "Injected by minidyn"))
+
+
+def conflict_error(exchange: Exchange, at: int) -> DynamoError:
+    """What a request gets if a transaction holds the item of its subject number `at`."""
+    conflict = named_error("TransactionConflictException")
+    if exchange.operation in TRANSACTIONS:
+        return cancellation_by(conflict, at, len(exchange.subjects()))
+    return conflict
 
 
 def _check_known(noun: str, name: str, known: Collection[str]) -> None:
@@ -183,37 +304,49 @@ def _check_known(noun: str, name: str, known: Collection[str]) -> None:
         raise ValueError(f"unknown {noun} {name!r}{hint}")
 
 
-def _check_positive(name: str, number: int) -> None:
-    if type(number) is not int or number < 1:
-        raise ValueError(f"{name} must be a whole number from 1 up, not {number!r}")
+def _check_whole(name: str, number: int, least: int) -> None:
+    if type(number) is not int or number < least:
+        raise ValueError(f"{name} must be a whole number from {least} up, not {number!r}")
 
 
 def _matches(fault: Fault, exchange: Exchange) -> bool:
-    is_named = fault.operation == exchange.operation
-    return is_named and (fault.table is None or fault.table in exchange.tables())
+    if fault.operation != exchange.operation:
+        return False
+    if fault.access_key not in (None, exchange.caller.access_key):
+        return False
+    # A lone SELECT never conflicts, and no other statement has pages.
+    if fault.operation == "ExecuteStatement" and fault.kind in ("conflict", "short_page"):
+        is_select = exchange.only_reads()
+        if is_select != (fault.kind == "short_page"):
+            return False
+    is_narrowed = fault.table is not None or fault.index is not None
+    return not is_narrowed or any(_uses(fault, each, exchange) for each in exchange.subjects())
 
 
-def _lets_through(fault: Fault, exchange: Exchange) -> bool:
-    """Whether the fault cannot happen to this request: a lone SELECT never conflicts."""
-    is_lone = fault.operation == "ExecuteStatement"
-    return fault.kind == "conflict" and is_lone and exchange.only_reads()
+def _uses(fault: Fault, subject: Subject, exchange: Exchange) -> bool:
+    """Whether a part of a request uses the fault's table and index. A write uses every index."""
+    if fault.table not in (None, subject.table):
+        return False
+    if fault.index in (None, subject.index):
+        return True
+    table = exchange.context.find_table(subject.table)
+    is_write = fault.operation in DATA_PLANE and not subject.is_read
+    return is_write and table is not None and fault.index in table.indexes
 
 
 def _error(fault: Fault, exchange: Exchange) -> DynamoError:
+    if fault.kind == "timeout":
+        return LostConnection()
     # Code that catches a cancellation reads its reasons, so it must have some.
-    cancels = fault.error == "TransactionCanceledException" and fault.operation in _TRANSACTIONS
+    cancels = fault.error == "TransactionCanceledException" and fault.operation in TRANSACTIONS
     if fault.kind == "error" and not cancels:
-        return DynamoError(fault.error, _ERROR_TEXTS.get(fault.error, "Injected by minidyn"))
+        return named_error(fault.error)
     named = exchange.subjects()
-    if fault.operation not in _DATA_PLANE or not named:
-        return DynamoError("ThrottlingException", _ERROR_TEXTS["ThrottlingException"])
-    at = [subject.table for subject in named].index(fault.table) if fault.table else 0
-    if fault.kind == "throttle":
-        table = exchange.context.table(named[at].table)
-        index = table.indexes.get(named[at].index or "")
-        return usual_throttle(table, index, is_write=not exchange.only_reads())
-    code = "TransactionConflictException"
-    conflict = DynamoError(code, _ERROR_TEXTS[code])
-    if fault.operation in _TRANSACTIONS:
-        return cancellation_by(conflict, at, len(named))
-    return conflict
+    if fault.operation not in DATA_PLANE or not named:
+        return named_error("ThrottlingException")
+    at = [_uses(fault, subject, exchange) for subject in named].index(True)
+    if fault.kind != "throttle":
+        return conflict_error(exchange, at)
+    table = exchange.context.table(named[at].table)
+    index = table.indexes.get(fault.index or named[at].index or "")
+    return usual_throttle(table, index, is_write=not exchange.only_reads())

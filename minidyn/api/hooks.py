@@ -7,9 +7,10 @@
     after_release     may wake other threads, or make requests of its own
 
 The two inner points are under the emulator's lock. At each point, hooks run in the order in
-which `Service` lists them.
+which `Service` lists them. Two more points concern the delivery of stream records to triggers.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from minidyn.api.request_tables import Subject, subjects, tables_named
@@ -29,6 +30,8 @@ class Exchange:
     """Empty if the request did not fit its shape."""
     error: DynamoError | None = None
     reply: Json | None = None
+    afterwards: Callable[[], None] | None = None
+    """What is left to do of an injected fault, once the handler has run."""
     context: Context = field(init=False)
     """Set once the lock is held. It lists what the request read, wrote and cost."""
 
@@ -58,6 +61,16 @@ class Hook:
 
     def after_release(self, exchange: Exchange) -> None:
         pass
+
+    def before_delivery(self) -> None:
+        """Called, outside the lock, each time before `deliver` looks for a trigger's next batch."""
+
+    def redelivers(self, function: str) -> bool:
+        """Whether `function` is to get once more the batch that it has just handled.
+
+        Asked, outside the lock, before the trigger's cursor moves past the batch.
+        """
+        return False
 
     def reset(self) -> None:
         """Forget, undoably, whatever belongs with the data. Called under the lock."""
