@@ -1,10 +1,12 @@
-"""The way in over HTTP: a WSGI app, and a small threaded server to run it.
+"""DynamoDB over HTTP: a Werkzeug app, on Werkzeug's threaded server.
 
-listener     accepts connections, gives each a thread, closes the stalled ones
-messages     reads HTTP/1.1 requests and writes replies
-app          checks a request's origin, then picks `api` or `routes`
-api          DynamoDB itself
-routes       everything under /_minidyn/, on Werkzeug: `control` and `console`
+endpoint       `Server`, which joins the rest
+connections    the threaded server, with keep-alive and limits on waiting
+parsing        reads a request from its connection, with httptools
+app            the one URL map, behind the checks of `origins`
+api            DynamoDB itself, at `POST /`
+control        resets, snapshots, faults and the clock, under /_minidyn/
+console        the web page
 """
 
 from minidyn.server.endpoint import Server

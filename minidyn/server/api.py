@@ -1,19 +1,27 @@
-"""The DynamoDB API over HTTP. Every SDK call comes this way, so it builds no request object."""
+"""The DynamoDB API over HTTP, at `POST /`."""
 
+import re
+import zlib
 from collections.abc import Callable
 from time import perf_counter
-from wsgiref.types import WSGIEnvironment
 
-from minidyn.protocol import CONTENT_TYPE, Service
+from werkzeug import Request, Response
+from werkzeug.exceptions import NotFound
+
+from minidyn import limits
+from minidyn.protocol import CONTENT_TYPE, Reply, Service
 from minidyn.server.callers import Callers
-from minidyn.server.compression import compressed
-from minidyn.server.replies import Answer, answer
 from minidyn.server.request_log import describe
 
 _CONTENT_TYPES = (CONTENT_TYPE, "application/json")
+_LARGEST_UNCOMPRESSED = 4 * limits.KB
+_WINDOW_BITS = {"gzip": zlib.MAX_WBITS | 16, "deflate": zlib.MAX_WBITS}
+_WEIGHT = re.compile("q=([^;]*)")
 
 
 class Api:
+    """The view that hands a request to the protocol, and logs it."""
+
     def __init__(
         self, service: Service, callers: Callers, log: Callable[[str], None] | None
     ) -> None:
@@ -21,18 +29,55 @@ class Api:
         self._callers = callers
         self._log = log
 
-    def __call__(self, environ: WSGIEnvironment) -> Answer:
-        content_type = environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
-        is_call = environ["REQUEST_METHOD"] == "POST" and not environ["PATH_INFO"].strip("/")
-        if not is_call or content_type not in _CONTENT_TYPES:
-            return answer(404, b"<UnknownOperationException/>\n")
+    def __call__(self, request: Request) -> Response:
         began = perf_counter()
+        environ = request.environ
+        content_type = environ.get("CONTENT_TYPE", "").partition(";")[0].strip().lower()
+        if content_type not in _CONTENT_TYPES:
+            raise NotFound
         caller = self._callers.of(environ)
         target = environ.get("HTTP_X_AMZ_TARGET", "")
-        body = environ["wsgi.input"].read()
-        reply = self._service.handle(target, body, caller, environ.get("HTTP_CONTENT_ENCODING", ""))
+        encoding = environ.get("HTTP_CONTENT_ENCODING", "")
+        reply = self._service.handle(target, request.stream.read(), caller, encoding)
         if self._log and caller.is_logged:
             self._log(describe(target, reply, perf_counter() - began))
-        reply = compressed(reply, environ.get("HTTP_ACCEPT_ENCODING", ""))
+        reply = _compressed(reply, environ.get("HTTP_ACCEPT_ENCODING", ""))
         reply.headers["Content-Type"] = content_type
-        return Answer(reply.status, list(reply.headers.items()), reply.body)
+        return Response([reply.body], reply.status, reply.headers)
+
+
+def _compressed(reply: Reply, accept_encoding: str) -> Reply:
+    """Compress a large reply for a client that asks, as AWS does."""
+    if len(reply.body) <= _LARGEST_UNCOMPRESSED or not (coding := _preferred(accept_encoding)):
+        return reply
+    body = zlib.compress(reply.body, zlib.Z_BEST_SPEED, _WINDOW_BITS[coding])
+    headers = {
+        "Content-Encoding": coding,
+        "Content-Length": str(len(body)),
+        # SDKs check the bytes as they arrive, before inflating them.
+        "x-amz-crc32": str(zlib.crc32(body)),
+    }
+    return reply._replace(headers=reply.headers | headers, body=body)
+
+
+def _preferred(accept_encoding: str) -> str | None:
+    """The heaviest coding, or the first named of equals.
+
+    Unlike Werkzeug, AWS gives `identity` no weight, and an unreadable weight the most.
+    """
+    weights: dict[str, float] = {}
+    for entry in accept_encoding.lower().split(","):
+        name, _, parameters = entry.partition(";")
+        weights[name.strip()] = max(weights.get(name.strip(), 0), _weight(parameters))
+    for coding in _WINDOW_BITS:
+        weights.setdefault(coding, weights.get("*", 0))
+    offered = (name for name, weight in weights.items() if name in _WINDOW_BITS and weight > 0)
+    return max(offered, key=weights.__getitem__, default=None)
+
+
+def _weight(parameters: str) -> float:
+    stated = _WEIGHT.search(parameters)
+    try:
+        return min(float(stated[1]), 1) if stated else 1
+    except ValueError:
+        return 1

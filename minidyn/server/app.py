@@ -1,69 +1,98 @@
-"""The WSGI app: the front door that every request passes."""
+"""The WSGI app: checks each request's origin, and routes it through one URL map.
 
-from collections.abc import Callable
-from functools import cache
+A rule's endpoint is its view, a function from a `Request` to a `Response`.
+"""
+
+import traceback
+from collections.abc import Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
+
+import orjson
+from werkzeug import Request, Response
+from werkzeug.exceptions import HTTPException
+from werkzeug.routing import Map, Rule
 
 from minidyn.server.api import Api
 from minidyn.server.origins import OriginPolicy, wants_a_page
-from minidyn.server.replies import STATUS_LINES, Answer, answer, error_answer
 from minidyn.server.request_log import printable
+from minidyn.server.responses import aws_error, aws_response
 
 CONSOLE_PATH = "/_minidyn/"
 _HEALTH_PATH = "/_minidyn/health"
 
-Handler = Callable[[WSGIEnvironment], Answer]
-
 
 class App:
-    def __init__(
-        self, api: Api, make_routes: Callable[[], Handler], origins: OriginPolicy, region: str
-    ) -> None:
-        """`make_routes` waits for its first request: importing Werkzeug would slow start-up."""
-        self._api = api
-        self._routes = cache(make_routes)
+    def __init__(self, api: Api, rules: Iterable[Rule], origins: OriginPolicy, region: str) -> None:
+        """`rules` are the routes under /_minidyn/."""
         self._origins = origins
-        self._health_text = f"healthy: dynamodb.{region}.amazonaws.com ".encode()
+        self._region = region
+        own_rules = [
+            Rule("/", methods=["POST"], endpoint=api),
+            Rule("/", methods=["GET"], endpoint=self._root),
+            Rule(CONSOLE_PATH.rstrip("/"), methods=["GET"], endpoint=_redirect_to_console),
+            Rule(_HEALTH_PATH, methods=["GET"], endpoint=_health),
+        ]
+        # No rule depends on the host, so one binding serves every request.
+        self._urls = Map([*own_rules, *rules], merge_slashes=False).bind("localhost")
 
-    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        request = Request(environ, populate_request=False)
         try:
-            status, headers, body = self._admit(environ)
+            response = self._respond(request)
         except Exception:
-            status, headers, body = _report_bug(environ)
-        start_response(STATUS_LINES[status], headers)
-        return [body]
+            response = _report_bug(request)
+        return response(environ, start_response)
 
-    def _admit(self, environ: WSGIEnvironment) -> Answer:
-        method, path = environ["REQUEST_METHOD"], environ["PATH_INFO"]
+    def _respond(self, request: Request) -> Response:
+        method, path, environ = request.method, request.path, request.environ
         reveals_data = method == "GET" and path.startswith(CONSOLE_PATH) and path != _HEALTH_PATH
         if objection := self._origins.objection(environ, reveals_data=reveals_data):
-            return error_answer(403, "AccessDeniedException", objection)
+            return aws_error(403, "AccessDeniedException", objection)
         if "HTTP_ORIGIN" not in environ:
-            return self._dispatch(environ, method, path)
-        reply = answer(200, b"") if method == "OPTIONS" else self._dispatch(environ, method, path)
-        reply.headers.extend(self._origins.grant(environ))
-        return reply
+            return self._dispatch(request)
+        response = aws_response(200) if method == "OPTIONS" else self._dispatch(request)
+        response.headers.extend(self._origins.cors_headers(environ))
+        return response
 
-    def _dispatch(self, environ: WSGIEnvironment, method: str, path: str) -> Answer:
-        if method in ("GET", "HEAD"):
-            if path == _HEALTH_PATH:
-                return answer(200, b'{"status":"ok"}', "application/json")
-            if path == CONSOLE_PATH.rstrip("/") or (path == "/" and wants_a_page(environ)):
-                redirect = answer(302, b"")
-                redirect.headers.append(("Location", CONSOLE_PATH))
-                return redirect
-            if path == "/":
-                return answer(200, self._health_text)
-        if path.startswith(CONSOLE_PATH):
-            return self._routes()(environ)
-        return self._api(environ)
+    def _dispatch(self, request: Request) -> Response:
+        is_minidyns = request.path.startswith(CONSOLE_PATH)
+        try:
+            view, arguments = self._urls.match(request.path, request.method)
+            response: Response = view(request, **arguments)
+        except HTTPException as error:
+            if not is_minidyns:
+                return aws_response(404, b"<UnknownOperationException/>\n")
+            response = _error_as_json(error)
+        if is_minidyns:
+            response.headers.setdefault("X-Content-Type-Options", "nosniff")
+            response.headers.remove("Date")  # A file comes with one, and the server adds its own.
+        return response
+
+    def _root(self, request: Request) -> Response:
+        """AWS's health check, except in a browser."""
+        if wants_a_page(request.environ):
+            return _redirect_to_console(request)
+        return aws_response(200, f"healthy: dynamodb.{self._region}.amazonaws.com ".encode())
 
 
-def _report_bug(environ: WSGIEnvironment) -> Answer:
-    import traceback
+def _redirect_to_console(_: Request) -> Response:
+    response = aws_response(302)
+    response.location = CONSOLE_PATH
+    return response
 
+
+def _health(_: Request) -> Response:
+    return aws_response(200, b'{"status":"ok"}', "application/json")
+
+
+def _error_as_json(error: HTTPException) -> Response:
+    if isinstance(error.response, Response):
+        return error.response
+    body = orjson.dumps({"message": error.description})
+    return Response(body, error.code, error.get_headers(), mimetype="application/json")
+
+
+def _report_bug(request: Request) -> Response:
     lines = ["minidyn failed to answer a request:", *traceback.format_exc().split("\n")]
-    environ["wsgi.errors"].write("\n".join(map(printable, lines)))
-    return error_answer(
-        500, "InternalFailure", "minidyn failed; its standard error has the traceback"
-    )
+    request.environ["wsgi.errors"].write("\n".join(map(printable, lines)))
+    return aws_error(500, "InternalFailure", "minidyn failed; its standard error has the traceback")

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-import orjson
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest, Conflict, Forbidden, InternalServerError
 from werkzeug.routing import Rule
@@ -18,7 +17,7 @@ from minidyn.errors import DynamoError
 from minidyn.protocol import Service
 from minidyn.server.callers import Callers
 from minidyn.server.loaded_state import LoadedState
-from minidyn.server.routes import json_response
+from minidyn.server.responses import json_body, json_response
 from minidyn.values import Json
 
 _FAULT_KINDS = ("throttle", "unprocessed", "conflict", "error")
@@ -61,7 +60,7 @@ class Control:
         return json_response({"faults": list(map(asdict, self._faults.waiting))})
 
     def _add_fault(self, request: Request) -> Response:
-        members = _members(request)
+        members = json_body(request)
         kind = members.pop("kind", None)
         if kind not in _FAULT_KINDS:
             raise BadRequest(f"kind must be one of {', '.join(_FAULT_KINDS)}")
@@ -82,7 +81,7 @@ class Control:
         return self._read_clock(request)
 
     def _advance_clock(self, request: Request) -> Response:
-        members = _members(request)
+        members = json_body(request)
         if not members or any(type(amount) not in (int, float) for amount in members.values()):
             raise BadRequest('give the step as numbers, such as {"hours": 2, "minutes": 30}')
         self._change(lambda: _call(self._database.clock.advance, members))
@@ -93,16 +92,6 @@ class Control:
             self._database.atomically(work)
         except DynamoError as error:  # The data file could not take it.
             raise InternalServerError(error.message) from error
-
-
-def _members(request: Request) -> Json:
-    try:
-        members = orjson.loads(request.get_data())
-    except orjson.JSONDecodeError as error:
-        raise BadRequest(f"the body is not JSON: {error}") from None
-    if not isinstance(members, dict):
-        raise BadRequest("the body must be a JSON object")
-    return members
 
 
 def _call(method: Callable[..., Any], members: Json) -> None:

@@ -1,13 +1,15 @@
-"""`Server`: an emulator's service on a port."""
+"""`Server`: puts an emulator's service on a port."""
 
 from collections.abc import Callable, Collection
 
 from minidyn.insight import Insight
 from minidyn.protocol import Service
 from minidyn.server.api import Api
-from minidyn.server.app import App, Handler
+from minidyn.server.app import App
 from minidyn.server.callers import Callers
-from minidyn.server.listener import ConnectionLimits, Listener
+from minidyn.server.connections import ConnectionLimits, KeepAliveServer, listen
+from minidyn.server.console import Console
+from minidyn.server.control import Control
 from minidyn.server.loaded_state import LoadedState
 from minidyn.server.origins import OriginPolicy, is_loopback
 
@@ -27,30 +29,21 @@ class Server:
         connection_limits: ConnectionLimits | None = None,
     ) -> None:
         """Take the port, or raise `OSError`. Requests wait until `start`."""
-        self._listener = Listener(host, port, connection_limits or ConnectionLimits())
-        bound_host, bound_port = self._listener.address
-        self.is_local = is_loopback(bound_host)
-        address = f"[{bound_host}]" if ":" in bound_host else bound_host
-        self.url = f"http://{address}:{bound_port}"
-        callers = Callers(region, f"{address}:{bound_port}")
-
-        def make_routes() -> Handler:
-            from minidyn.server.console import Console
-            from minidyn.server.control import Control
-            from minidyn.server.routes import Routes
-
-            state = loaded_state or LoadedState(service, region)
-            control = Control(service, state, callers)
-            return Routes([*control.rules(), *Console(service, insight, region).rules()])
-
-        self._app = App(
-            Api(service, callers, log), make_routes, OriginPolicy(cors, self.is_local), region
-        )
+        with listen(host, port) as listening:
+            bound_host, bound_port = listening.getsockname()[:2]
+            self.is_local = is_loopback(bound_host)
+            address = f"[{bound_host}]" if ":" in bound_host else bound_host
+            self.url = f"http://{address}:{bound_port}"
+            callers = Callers(region, f"{address}:{bound_port}")
+            control = Control(service, loaded_state or LoadedState(service, region), callers)
+            rules = [*control.rules(), *Console(service, insight, region).rules()]
+            app = App(Api(service, callers, log), rules, OriginPolicy(cors, self.is_local), region)
+            self._http = KeepAliveServer(listening, app, connection_limits or ConnectionLimits())
 
     def start(self) -> None:
         """Serve on background threads, which do not keep the process alive."""
-        self._listener.start(self._app)
+        self._http.start()
 
     def stop(self) -> None:
         """Free the port and close every connection."""
-        self._listener.stop()
+        self._http.stop()

@@ -10,8 +10,6 @@ from collections.abc import Collection
 from ipaddress import ip_address
 from wsgiref.types import WSGIEnvironment
 
-from minidyn.server.replies import Headers
-
 _PREFLIGHT_SECONDS = 172_800
 
 
@@ -49,7 +47,7 @@ class OriginPolicy:
             return None
         return "Requests from other origins are refused; `minidyn serve --cors ORIGIN` allows one"
 
-    def grant(self, environ: WSGIEnvironment) -> Headers:
+    def cors_headers(self, environ: WSGIEnvironment) -> list[tuple[str, str]]:
         """The CORS headers for a request that has an `Origin` and met no objection."""
         origin = "*" if "*" in self._allowed else environ["HTTP_ORIGIN"]
         headers = [

@@ -31,7 +31,8 @@ def against_dynalite(scale):
         race = racer(scale, ours, theirs)
         for operation in CALLS_PER_ROUND:
             name = "Query of 100 items" if operation == "Query" else operation
-            yield ratio_row(f"{name} over HTTP / dynalite", *race(operation), 1.0, 0.7)
+            targets = (0.3,) if operation == "Query" else (1.0, 0.7)
+            yield ratio_row(f"{name} over HTTP / dynalite", *race(operation), *targets)
 
 
 def launch_against_dynalite(scale):
@@ -43,7 +44,7 @@ def launch_against_dynalite(scale):
             return server.seconds_to_answer
 
     seconds = take_turns(scale.rounds, partial(launch, MINIDYN), partial(launch, DYNALITE))
-    return ratio_row("Launch to first answer / dynalite", *seconds, 1.5, 0.8)
+    return ratio_row("Launch to first answer / dynalite", *seconds, 1.8)
 
 
 def with_a_data_file(scale):

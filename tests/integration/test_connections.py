@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from minidyn.server.listener import ConnectionLimits
+from minidyn.server.connections import ConnectionLimits
 from tests.servers import RawClient, connect, threaded_server
 
 HEAD = (
@@ -15,6 +15,7 @@ HEAD = (
 )
 WHOLE = HEAD + b"Content-Length: 2\r\n\r\n{}"
 CHUNKED = HEAD + b"Transfer-Encoding: chunked\r\n\r\n"
+UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n"
 NO_TABLES = (200, b'{"TableNames":[]}')
 MEBIBYTE = 2**20
 STALLS = [b"", b"POST / HT", HEAD, WHOLE[:-1], CHUNKED + b"1\r\n{\r\n"]
@@ -52,6 +53,9 @@ ACCEPTED = {
     "headers in any case": WHOLE.replace(b"Content-Length: ", b"CONTENT-LENGTH:"),
     "an underscore is no hyphen": HEAD + b"Content_Length: 9\r\nContent-Length: 2\r\n\r\n{}",
     "a proxy's absolute target": WHOLE.replace(b"POST /", b"POST http://localhost/?a"),
+    "an offer to upgrade": WHOLE.replace(b"Host", UPGRADE + b"Host"),
+    "that offer, and chunks": CHUNKED.replace(b"Host", UPGRADE + b"Host") + b"2\r\n{}\r\n0\r\n\r\n",
+    "a length padded with zeros": WHOLE.replace(b"Length: ", b"Length: " + b"0" * 5000),
     "exactly 16 MiB": HEAD + b"Content-Length: 16777216\r\n\r\n" + b"{}".ljust(16 * MEBIBYTE),
 }
 
@@ -67,6 +71,10 @@ REFUSED = {
     "not HTTP": (b"hello\r\n", 400),
     "a long request line": (b"GET /" + b"a" * 17_000 + b" HTTP/1.1\r\n\r\n", 400),
     "a long header": (HEAD + b"X-A: " + b"a" * 17_000 + b"\r\n\r\n", 400),
+    "a header that never ends": (HEAD + b"X-A: " + b"a" * 17_000, 400),
+    "trailers that never end": (CHUNKED + b"0\r\n" + b"X-A: a\r\n" * 3000, 400),
+    "HTTP/2": (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 400),
+    "no version": (b"GET /\r\n", 400),
     "many headers": (HEAD + b"X-A: a\r\n" * 3000 + b"\r\n", 400),
     "a header with no colon": (HEAD + b"nonsense\r\n\r\n", 400),
     "a space before the colon": (HEAD + b"Content-Length : 2\r\n\r\n{}", 400),

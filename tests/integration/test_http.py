@@ -164,7 +164,7 @@ def test_each_request_is_logged_on_one_line(client, log):
 
 def test_a_request_cannot_put_control_characters_in_the_log(client, log):
     client.send("DescribeTable", {"TableName": "a\n\x1b[2J\x9b\u2028b"})
-    client.send("Nothing\x1b[2J" + "x" * 9000, {})
+    client.send("Nothing\x9b2J" + "x" * 9000, {})
     assert [line.isprintable() and len(line) < 600 for line in log] == [True, True]
     assert r"a\n\x1b[2J\x9b\u2028b" in log[0]
 

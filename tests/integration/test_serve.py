@@ -41,7 +41,7 @@ def test_a_first_answer_needs_no_heavy_import():
         server.client().request("GET", "/_minidyn/health")
         imported = {line.rpartition("|")[2].strip() for line in server.log.splitlines()}
     assert "minidyn.protocol" in imported
-    assert not imported & {"boto3", "botocore", "sqlite3", "werkzeug", "yaml"}
+    assert not imported & {"boto3", "botocore", "sqlite3", "yaml"}
 
 
 def test_a_log_that_nobody_reads_holds_nothing_up():

@@ -6,7 +6,7 @@ from werkzeug import Response
 from minidyn.api.registry import DYNAMODB
 from minidyn.engine.database import Caller
 from minidyn.protocol import Service
-from minidyn.server.routes import json_response
+from minidyn.server.responses import json_response
 from minidyn.values import Json
 
 

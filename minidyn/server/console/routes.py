@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import orjson
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest
 from werkzeug.routing import Rule
@@ -24,8 +23,7 @@ from minidyn.server.console import actions
 from minidyn.server.console.assets import asset
 from minidyn.server.console.notations import read_item, write_item
 from minidyn.server.console.partitions import largest_collections
-from minidyn.server.routes import json_response
-from minidyn.values import Json
+from minidyn.server.responses import json_body, json_response
 from minidyn.values.sizes import item_size
 
 _CHARTED_KEYS = 12
@@ -108,7 +106,7 @@ class Console:
 
     def _swap(self, request: Request) -> Response:
         caller = self._caller(request.args.get("space"))
-        return json_response(actions.swap(self._service, caller, _body(request)))
+        return json_response(actions.swap(self._service, caller, json_body(request)))
 
     def _statement(self, request: Request) -> Response:
         caller = self._caller(request.args.get("space"))
@@ -117,7 +115,7 @@ class Console:
 
 def _draft(request: Request) -> Response:
     """What the editor's text means. Text that is not yet an item is an answer, not an error."""
-    body = _body(request)
+    body = json_body(request)
     try:
         item = read_item(str(body.get("text")), plain=body.get("notation") == "plain")
     except ValueError as error:
@@ -134,13 +132,3 @@ def _serve(route: Callable[[Request], Response], request: Request) -> Response:
         response.status_code = 400
     response.cache_control.no_store = True
     return response
-
-
-def _body(request: Request) -> Json:
-    try:
-        body = orjson.loads(request.get_data())
-    except orjson.JSONDecodeError as error:
-        raise BadRequest(f"the body is not JSON: {error}") from None
-    if not isinstance(body, dict):
-        raise BadRequest("the body must be a JSON object")
-    return body
