@@ -1,12 +1,12 @@
 """One request's view of the database, and the record of what that request did."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from minidyn.engine import lifecycle
 from minidyn.engine.capacity import Charge
 from minidyn.engine.database import Caller, Database
-from minidyn.errors import not_found
+from minidyn.errors import DynamoError, not_found
 from minidyn.storage.rows import Readable, Rows
 from minidyn.storage.tables import Change, Table
 from minidyn.values.arns import Arn, parse_arn, partition_of
@@ -24,6 +24,7 @@ class Context:
         "changes",
         "charges",
         "database",
+        "denied",
         "failed_conditions",
         "lookups",
         "namespace",
@@ -46,6 +47,8 @@ class Context:
         self.failed_conditions: list[FailedCondition] = []
         self.withhold: Callable[[Sequence[Table]], Collection[int]] | None = None
         """Set by a hook. Given each batch entry's table, it picks those to leave unprocessed."""
+        self.denied: Mapping[int, DynamoError] = {}
+        """Set by a hook, by number: statements of a batch, or reads of a SELECT, to refuse."""
 
     @property
     def timestamp(self) -> float:

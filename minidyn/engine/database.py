@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 
 DEFAULT_ACCESS_KEY = "minidyn"
 """Stands for a caller that has no credentials of its own."""
+ROLE_TOKEN_PREFIX = "minidyn-role:"
+"""A session token that starts with this names the caller's role."""
 
 
 class Caller(NamedTuple):
@@ -25,15 +27,24 @@ class Caller(NamedTuple):
     access_key: str = DEFAULT_ACCESS_KEY
     address: str = "127.0.0.1"
     """The host by which the caller reached us, for DescribeEndpoints."""
+    session_token: str = ""
+    is_held_to_roles: bool = True
     sees_stale_reads: bool = True
     waits_for_transitions: bool = True
     is_throttled: bool = True
     meets_faults: bool = True
     is_logged: bool = True
 
+    @property
+    def role(self) -> str | None:
+        """The role that the session token names, if it names one."""
+        token = self.session_token
+        return token[len(ROLE_TOKEN_PREFIX) :] if token.startswith(ROLE_TOKEN_PREFIX) else None
+
     def exempt(self) -> "Caller":
         """The same caller as the loader and the console are: spared all that the flags name."""
         return self._replace(
+            is_held_to_roles=False,
             sees_stale_reads=False,
             waits_for_transitions=False,
             is_throttled=False,

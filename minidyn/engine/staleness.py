@@ -54,20 +54,21 @@ class StaleView:
         return rows if self.closed else self._overlays.get(rows, rows)
 
     def hide(self, change: Change, now: float) -> None:
-        """Call before `change` is applied."""
+        """Hide a change from readers. Those of one item must come in the order they were made."""
         if self.closed:
             return
         self._catch_up(now)
-        self._hide(change.table.rows, change.position, now)
+        self._hide(change.table.rows, change.position, change.old, now)
         for index, old, new in change.moves:
             for position in {entry.position for entry in (old, new) if entry}:
-                self._hide(index.rows, position, now)
+                was_here = old is not None and old.position == position
+                self._hide(index.rows, position, change.old if was_here else None, now)
 
-    def _hide(self, rows: Rows, position: bytes, now: float) -> None:
+    def _hide(self, rows: Rows, position: bytes, replaced: Record | None, now: float) -> None:
         versions = self._versions(rows, position)
         if versions and self._lag == math.inf:
             return
-        versions.append(rows.get(position))
+        versions.append(replaced)
         self._hidden.append((now, rows, position))
         self._journal.remember(self._forget_newest)
 
