@@ -30,6 +30,7 @@ def pointed_at(
     """Send DynamoDB and Streams to `url`. Only if we `insist` does `region` replace one."""
     environment = dict(inherited)
     environment.pop("AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", None)
+    environment["MINIDYN_ENDPOINT"] = url
     environment["AWS_ENDPOINT_URL_DYNAMODB"] = url
     environment["AWS_ENDPOINT_URL_DYNAMODB_STREAMS"] = url
     # boto3 reads only the first, and most other SDKs only the second.

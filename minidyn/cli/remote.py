@@ -1,12 +1,13 @@
-"""The endpoint that `load`, `export` and `reset` talk to.
+"""A botocore client for the endpoint that `load`, `export` and `reset` talk to.
 
-Requests are JSON as on the wire, which is what the loader and the exporter hold, so botocore
-only signs and carries them. Loopback is reached directly: no proxy, and no search for credentials.
+The loader and the exporter hold JSON as it is on the wire, so the client is told to send and
+return that as it is. Loopback is reached directly: no proxy, no profile, and no search for
+credentials.
 """
 
 import os
 import re
-import time
+from contextlib import closing
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Any, NamedTuple, Self
@@ -14,19 +15,18 @@ from urllib.parse import urlsplit
 
 import click
 import orjson
-from botocore.auth import SigV4Auth
+from botocore import xform_name
 from botocore.awsrequest import AWSRequest
-from botocore.credentials import Credentials
-from botocore.exceptions import BotoCoreError, EndpointConnectionError
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError, EndpointConnectionError
 from botocore.httpsession import URLLib3Session
+from botocore.parsers import JSONParser
 from botocore.session import Session
 from botocore.utils import get_environ_proxies
 
-from minidyn.api.registry import DYNAMODB
 from minidyn.cli.settings import environment_region
 from minidyn.engine.database import DEFAULT_ACCESS_KEY
 from minidyn.errors import DynamoError
-from minidyn.protocol import CONTENT_TYPE
 from minidyn.values import Json
 
 # No user name, and nothing else that two URL parsers could read as two different hosts.
@@ -34,13 +34,15 @@ _URL = re.compile(
     r"https?://(?:[-\w.]+|\[[0-9a-f:.]+\])(?::[0-9]+)?(?:/[-\w./]*)?", re.ASCII | re.I
 )
 _AWS_HOST = re.compile(r"dynamodb(?:-fips)?\.([-a-z0-9]+)\.(?:amazonaws\.com(?:\.cn)?|api\.aws)")
-_WORTH_A_RETRY = (
-    *("ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"),
-    *("ContinuousBackupsUnavailableException", "ServiceUnavailable"),
-)
-_PAUSES = [0.05 * 2**attempt for attempt in range(9)]
-_TIMEOUTS = (10, 300)
-"""Seconds to connect, and to wait for a reply: a reset reloads every file."""
+_CONNECT_SECONDS = 10
+_REPLY_SECONDS = 300
+"""A reset reloads every file."""
+_ATTEMPTS = 10
+_NO_PROFILE = {
+    "profile": (None, None, None, None),
+    "config_file": (None, None, os.devnull, None),
+    "credentials_file": (None, None, os.devnull, None),
+}
 
 
 class Address(NamedTuple):
@@ -70,67 +72,118 @@ class Endpoint:
         self._address = address
         in_host = _AWS_HOST.fullmatch(address.host)
         self.region = region or (in_host and in_host[1]) or environment_region() or "us-east-1"
-        proxies = None if address.is_loopback else get_environ_proxies(address.url)
-        self._http = URLLib3Session(timeout=_TIMEOUTS, proxies=proxies)
+        self.access_key = os.environ.get("AWS_ACCESS_KEY_ID") or DEFAULT_ACCESS_KEY
+        """Under `--isolate access-key`, this picks whose tables."""
+        self._proxies = {} if address.is_loopback else get_environ_proxies(address.url)
 
     def close(self) -> None:
-        self._http.close()
+        if "_client" in vars(self):
+            self._client.close()
 
     def call(self, operation: str, request: Json) -> Json:
-        for pause in _PAUSES:
-            try:
-                return self._call_once(operation, request)
-            except DynamoError as error:
-                if error.code not in _WORTH_A_RETRY:
-                    raise
-            time.sleep(pause)
-        return self._call_once(operation, request)
+        """Make a request of DynamoDB's API. An error is raised as `DynamoError`."""
+        try:
+            parsed = getattr(self._client, xform_name(operation))(wire=request)
+        except ClientError as error:
+            parsed = error.response
+            if "__type" in (reply := parsed["wire"]):
+                message = reply.get("message") or reply.get("Message")
+                raise DynamoError(parsed["Error"]["Code"], message) from None
+        status = parsed["ResponseMetadata"]["HTTPStatusCode"]
+        if status != 200 or not parsed["wire"]:
+            raise self._failure(f"does not answer as DynamoDB does (HTTP {status})")
+        return dict(parsed["wire"])
 
     def reset(self) -> None:
-        # Only minidyn has this route, and it needs no more than the access key.
-        status, reply = self._post("/_minidyn/reset", {}, {}, _stand_in_credentials())
-        if status == 403 and "message" in reply:
-            raise self._failure(f"refuses: {reply['message']}")
-        if (status, reply) != (200, {"status": "ok"}):
-            cause = reply.get("message") if status == 500 else None
-            raise self._failure(f"did not reset: {cause or 'it is not a minidyn server'}")
+        if self.control("reset", {}) != {"status": "ok"}:
+            raise self._failure("is not a minidyn server")
 
-    def _call_once(self, operation: str, request: Json) -> Json:
-        headers = {"X-Amz-Target": f"{DYNAMODB}.{operation}", "Content-Type": CONTENT_TYPE}
-        status, reply = self._post("/", headers, request, self._credentials)
+    def control(self, route: str, body: Json) -> Json:
+        """POST to a route under /_minidyn/, which is told the access key and no secret."""
+        url = f"{self._address.url}/_minidyn/{route}"
+        headers = {"Authorization": f"Credential={self.access_key}/-/{self.region}/"}
+        request = AWSRequest("POST", url, headers, orjson.dumps(body)).prepare()
+        timeouts = (_CONNECT_SECONDS, _REPLY_SECONDS)
+        try:
+            with closing(URLLib3Session(timeout=timeouts, proxies=self._proxies)) as http:
+                response = http.send(request)
+        except BotoCoreError as error:
+            raise self._unreachable(error) from None
+        status, reply = response.status_code, _json_object(response.content)
         if status == 200 and reply:
             return reply
-        if "__type" not in reply:
-            raise self._failure(f"does not answer as DynamoDB does (HTTP {status})")
-        code = str(reply["__type"]).rpartition("#")[2]
-        raise DynamoError(code, reply.get("message") or reply.get("Message"))
+        if status in (200, 404) or "message" not in reply:
+            raise self._failure("is not a minidyn server, or is an older one")
+        raise self._failure(f"{'refuses' if status < 500 else 'failed'}: {reply['message']}")
 
     @cached_property
-    def _credentials(self) -> Any:
-        if self._address.is_loopback:
-            return _stand_in_credentials()
-        # An emulator on another host takes any.
-        return Session().get_credentials() or _stand_in_credentials()
+    def _client(self) -> Any:
+        is_loopback = self._address.is_loopback
+        session = Session(_NO_PROFILE if is_loopback else None)
+        if is_loopback or not session.get_credentials():  # An emulator elsewhere takes any.
+            session.set_credentials(self.access_key, "unchecked")
+        session.register_component("response_parser_factory", _WireParser())
+        session.register("before-parameter-build.dynamodb", _set_request_aside)
+        session.register("before-call.dynamodb", _send_request_as_it_is)
+        session.register("needs-retry.dynamodb", self._retry_delay)
+        # Each of these outranks a variable that would change where or how a request goes.
+        config = Config(
+            connect_timeout=_CONNECT_SECONDS,
+            read_timeout=_REPLY_SECONDS,
+            retries={"mode": "legacy", "total_max_attempts": _ATTEMPTS},
+            proxies=self._proxies,
+            defaults_mode="legacy",
+            use_fips_endpoint=False,
+            use_dualstack_endpoint=False,
+            parameter_validation=False,
+        )
+        url = self._address.url
+        return session.create_client("dynamodb", self.region, endpoint_url=url, config=config)
 
-    def _post(self, path: str, headers: Json, body: Json, credentials: Any) -> tuple[int, Json]:
-        request = AWSRequest("POST", self._address.url + path, headers, orjson.dumps(body))
-        SigV4Auth(credentials.get_frozen_credentials(), "dynamodb", self.region).add_auth(request)
-        try:
-            response = self._http.send(request.prepare())
-        except EndpointConnectionError:
-            raise self._failure("cannot be reached; is the server running?") from None
-        except BotoCoreError as error:
-            raise self._failure(f"failed: {' '.join(str(error).split())}") from None
-        try:
-            reply = orjson.loads(response.content)
-        except orjson.JSONDecodeError:
-            reply = None
-        return response.status_code, reply if isinstance(reply, dict) else {}
+    def _retry_delay(
+        self, response: Any, caught_exception: Exception | None, attempts: int, **_: Any
+    ) -> float | None:
+        """Two exceptions to botocore's rules for trying again."""
+        if caught_exception:  # A server that is not there is not worth half a minute's wait.
+            raise self._unreachable(caught_exception) from None
+        code = response[1].get("Error", {}).get("Code")
+        is_new_table = code == "ContinuousBackupsUnavailableException"
+        return 3 if is_new_table and attempts < _ATTEMPTS else None
+
+    def _unreachable(self, error: Exception) -> click.ClickException:
+        if isinstance(error, EndpointConnectionError):
+            return self._failure("cannot be reached; is the server running?")
+        return self._failure(f"failed: {' '.join(str(error).split())}")
 
     def _failure(self, cause: str) -> click.ClickException:
         return click.ClickException(f"{self._address.url} {cause}")
 
 
-def _stand_in_credentials() -> Any:
-    """The access key still matters: under `--isolate access-key`, it picks whose tables."""
-    return Credentials(os.environ.get("AWS_ACCESS_KEY_ID") or DEFAULT_ACCESS_KEY, "unchecked")
+def _set_request_aside(params: Json, context: Json, **_: Any) -> None:
+    context["wire"] = params.pop("wire")
+    if "RequestItems" in context["wire"]:  # botocore's endpoint rules fail on a batch with none.
+        params["RequestItems"] = {}
+
+
+def _send_request_as_it_is(params: Json, context: Json, **_: Any) -> None:
+    params["body"] = orjson.dumps(context["wire"])
+
+
+class _WireParser:
+    """Has botocore read only a reply's status and error, and gives the body beside them."""
+
+    def create_parser(self, _: str) -> Self:
+        return self
+
+    def parse(self, response: Json, _: object) -> Json:
+        reply = _json_object(response["body"])
+        parsed: Json = JSONParser().parse(response if reply else response | {"body": b""}, None)
+        return parsed | {"wire": reply}
+
+
+def _json_object(body: bytes) -> Json:
+    try:
+        content = orjson.loads(body)
+    except orjson.JSONDecodeError:
+        return {}
+    return content if isinstance(content, dict) else {}

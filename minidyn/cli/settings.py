@@ -83,14 +83,20 @@ def server_options(*, for_command: bool) -> list[click.Parameter]:
 def _loading_options() -> list[click.Parameter]:
     return [
         _option("--load", "Start from this file; repeatable.", type=_path(), multiple=True),
-        _option("--table", "The table for files that name none.", metavar="NAME"),
+        _option(
+            "--table",
+            "The table for files that name none.",
+            metavar="NAME",
+            multiple=True,
+            callback=only_table,
+        ),
         _option("--key", "Create that table, if missing, with this key.", metavar="PK[,SK]"),
         _option(
             "--param",
             "A template's parameter; repeatable.",
             metavar="NAME=VALUE",
             multiple=True,
-            callback=_parameters,
+            callback=parameters,
         ),
     ]
 
@@ -148,11 +154,22 @@ def _host(_: click.Context, __: click.Parameter, host: str) -> str:
     return host
 
 
-def _parameters(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+def parameters(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     for pair in pairs:
         if pair.find("=") < 1:
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+_parameters = parameters
+
+
+def only_table(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | None:
+    if len(set(names)) > 1:
+        raise click.UsageError(
+            "--table is given once; for several tables, give files as TABLE=PATH"
+        )
+    return names[0] if names else None
 
 
 def _origins(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> list[str]:
