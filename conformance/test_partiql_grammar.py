@@ -136,7 +136,9 @@ REFUSALS = {
     "Unrecognized function: exists at @6": [WHERE + "^EXISTS(a)"],
     "Unsupported operator in Condition Expression. Operator: like": [WHERE + "a LIKE 1e126"],
     "Unsupported operator in Condition Expression. Operator: +": [WHERE + "unheard_of(a + 1)"],
-    "Unsupported token in expression: SELECT": [WHERE + f"a IN (SELECT a FROM {T})"],
+    f"Unsupported token in expression: SELECT at 1:{len(WHERE) + 7}:6": [
+        WHERE + f"a IN (SELECT a FROM {T})"
+    ],
     "MISSING must be compared using IS operator": [WHERE + "a = MISSING"],
     "Unsupported data type for IS operator: IntegerType. Supported data types are [MISSING, NULL, "
     "BOOLEAN, BLOB, STRING, NUMERIC, STRUCT, TUPLE, LIST] at @1": [WHERE + "^a IS INT"],

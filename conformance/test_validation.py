@@ -55,7 +55,9 @@ def test_each_operation_words_a_bad_value_its_own_way(client, value, new, old):
         client.get_item(TableName=ABSENT, Key={"pk": value})
     with refused(old or new):
         client.batch_write_item(RequestItems={ABSENT: [{"PutRequest": {"Item": {"v": value}}}]})
-    with refused(f"ExpressionAttributeValues contains invalid value: {old or new} for key :v"):
+    with refused(new):
+        client.scan(TableName=ABSENT, ExclusiveStartKey={"pk": value})
+    with refused(new):
         client.scan(
             TableName=ABSENT, FilterExpression="a = :v", ExpressionAttributeValues={":v": value}
         )

@@ -5,7 +5,8 @@ from botocore.exceptions import ClientError
 
 from conformance.support import N, S, index
 
-KEY = {"pk": S("a"), "sk": S("b")}
+# So long that it outweighs what UpdateItem counts for its expression.
+KEY = {"pk": S("a" * 101), "sk": S("b")}
 LARGEST_ITEM = 409_600
 
 
@@ -68,8 +69,8 @@ def everything(client, table, **members):
 
 
 def of_size(size):
-    # The key costs 6 bytes, `n` 1 + 3, and the name `fat` 3.
-    return KEY | {"n": N("1.5"), "fat": S("é" + "x" * (size - 15))}
+    # The key costs 106 bytes, `n` 1 + 3, and the name `fat` 3.
+    return KEY | {"n": N("1.5"), "fat": S("é" + "x" * (size - 115))}
 
 
 def test_the_largest_item_is_stored(client, table, write):

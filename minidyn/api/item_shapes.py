@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from minidyn.api.shapes import (
@@ -16,7 +17,7 @@ from minidyn.api.shapes import (
     Text,
     Violation,
 )
-from minidyn.errors import Stage, validation_error
+from minidyn.errors import ENVELOPE, Stage, validation_error
 from minidyn.values.arns import table_name
 
 NAME_PATTERN = "[a-zA-Z0-9_.-]+"
@@ -42,17 +43,28 @@ class TableName(Shape):
         )
         # Length is judged first, though it is listed last.
         for rule in rules[-1:] if self.first_error_only else rules:
-            violations.append(replace(self.violation(name, rule), rank=self.rank))
+            violation = replace(self.violation(name, rule), rank=self.rank)
+            if self.rank and not name:
+                violation.replacement = validation_error(
+                    f"{ENVELOPE}Value at 'TableName' failed to satisfy constraint: "
+                    f"{violation.constraint}"
+                )
+            violations.append(violation)
         return raw
 
 
-class _ConditionalOperator(Choice):
+class _RewordedChoice(Choice):
+    """An enum whose error, when it is the only one reported, gives `listed` and names no member."""
+
+    def __init__(self, *values: str, listed: str, rank: int = 0) -> None:
+        super().__init__(*values)
+        self.listed, self.rank = listed, rank
+
     def violation(self, value: Any, rule: str) -> Violation:
-        # "ALL" for "AND" is AWS's own slip.
-        text = "Failed to satisfy constraint: Member must satisfy enum value set: [ALL, OR]"
+        text = f"Failed to satisfy constraint: Member must satisfy enum value set: [{self.listed}]"
         return replace(
             super().violation(value, rule),
-            rank=1,
+            rank=self.rank,
             replacement=validation_error(text, Stage.REQUEST),
         )
 
@@ -67,13 +79,20 @@ NAMES = MapOf(Text())
 VALUES = Attributes()
 ATTRIBUTES_TO_GET = ListOf(Text(), 1)
 
-RETURN_VALUES = Choice("ALL_NEW", "UPDATED_OLD", "ALL_OLD", "NONE", "UPDATED_NEW")
+_return_values = partial(
+    _RewordedChoice,
+    *("ALL_NEW", "UPDATED_OLD", "ALL_OLD", "NONE", "UPDATED_NEW"),
+    listed="ALL_OLD, UPDATED_OLD, ALL_NEW, UPDATED_NEW, NONE",
+)
+RETURN_VALUES = _return_values()
+UPDATE_RETURN_VALUES = _return_values(rank=1)
 RETURN_CONSUMED_CAPACITY = Choice("INDEXES", "TOTAL", "NONE")
 RETURN_ITEM_COLLECTION_METRICS = Choice("SIZE", "NONE")
 RETURN_VALUES_ON_FAILURE = Choice("ALL_OLD", "NONE")
 CLIENT_REQUEST_TOKEN = Text(1, 36)
 
-CONDITIONAL_OPERATOR = _ConditionalOperator("OR", "AND")
+# "ALL" for "AND" is AWS's own slip.
+CONDITIONAL_OPERATOR = _RewordedChoice("OR", "AND", listed="ALL, OR", rank=1)
 _COMPARISON_OPERATOR = Choice(
     *("IN", "NULL", "BETWEEN", "LT", "NOT_CONTAINS", "EQ", "GT"),
     *("NOT_NULL", "NE", "LE", "BEGINS_WITH", "GE", "CONTAINS"),

@@ -14,9 +14,12 @@ _LEGACY = (
     *("AttributeUpdates", "Expected", "AttributesToGet", "QueryFilter", "ScanFilter"),
     *("ConditionalOperator", "KeyConditions"),
 )
+_WRITE_EXPRESSIONS = ("UpdateExpression", "ConditionExpression")
 _EXPRESSIONS = (
-    *("UpdateExpression", "ConditionExpression"),
-    *("ProjectionExpression", "FilterExpression", "KeyConditionExpression"),
+    *_WRITE_EXPRESSIONS,
+    "ProjectionExpression",
+    "FilterExpression",
+    "KeyConditionExpression",
 )
 
 
@@ -67,9 +70,11 @@ def projection_of(request: Json) -> Projection | None:
     return projection
 
 
-def write_of(verb: Verb, request: Json) -> Write:
-    """What a single write, or one action of a batch or transaction, asks for."""
-    check_one_style(request)
+def write_of(verb: Verb, request: Json, *, condition_first: bool = False) -> Write:
+    """What a single write, or one action of a batch or transaction, asks for.
+
+    With `condition_first`, an error in the condition outranks one in the update.
+    """
     attributes = normalise_item(request["Item" if verb is Verb.PUT else "Key"])
     if verb is not Verb.UPDATE and request.get("ReturnValues") not in (None, "NONE", "ALL_OLD"):
         raise validation_error("ReturnValues can only be ALL_OLD or NONE", Stage.REQUEST)
@@ -78,11 +83,13 @@ def write_of(verb: Verb, request: Json) -> Write:
 
     if "UpdateExpression" in request or "ConditionExpression" in request:
         placeholders = placeholders_of(request)
-        if "UpdateExpression" in request:
-            write.update = placeholders.update(request["UpdateExpression"])
-        if "ConditionExpression" in request:
-            text = request["ConditionExpression"]
-            write.condition = placeholders.condition("ConditionExpression", text)
+        for name in _WRITE_EXPRESSIONS[:: -1 if condition_first else 1]:
+            if name not in request:
+                continue
+            if name == "UpdateExpression":
+                write.update = placeholders.update(request[name])
+            else:
+                write.condition = placeholders.condition(name, request[name])
         placeholders.check_all_used()
     if "AttributeUpdates" in request:
         write.update = legacy.attribute_updates(request["AttributeUpdates"])

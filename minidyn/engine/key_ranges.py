@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from minidyn import limits
 from minidyn.engine.key_checks import length_error
 from minidyn.errors import INVALID, validation_error
 from minidyn.expressions import KeyTest
@@ -18,9 +19,11 @@ def key_range(
     if len(schema.partition) > 1 or len(schema.sort) > 1:
         _check_multi_attribute_shape(schema, by_name)
     _check_shape(schema, by_name, legacy)
-    operands = [_operands(schema, a, by_name[a.name]) for a in schema.attributes[: len(tests)]]
-    if any(by_name[attribute.name].operator != "=" for attribute in schema.partition):
-        raise validation_error("Query key condition not supported")
+    partition = _operands(schema, schema.partition, by_name)
+    _check_total(partition, "hash", limits.PARTITION_KEY_SIZE)
+    sort = _operands(schema, schema.attributes[len(partition) : len(tests)], by_name)
+    _check_total(sort, "range", limits.SORT_KEY_SIZE)
+    operands = partition + sort
 
     operator = by_name[schema.names[len(tests) - 1]].operator
     if operator == "=":
@@ -56,6 +59,10 @@ def _check_shape(schema: KeySchema, tests: dict[str, KeyTest], legacy: bool) -> 
             f"The number of query conditions ({len(tests)}) exceeds the number of key "
             f"attributes defined in the schema ({len(schema.names)})"
         )
+    first = tests.get(schema.names[0])
+    if first and first.operator != "=" and first.operator in KEY_OPERATORS:
+        _check_types(schema.attributes[0], first)
+        raise validation_error("Query key condition not supported")
     for name in schema.names[: max(len(tests), len(schema.partition))]:
         if name not in tests:
             raise validation_error(f"Query condition missed key schema element: {name}")
@@ -81,12 +88,30 @@ def _check_multi_attribute_shape(schema: KeySchema, tests: dict[str, KeyTest]) -
         )
 
 
-def _operands(schema: KeySchema, attribute: KeyAttribute, test: KeyTest) -> list[bytes]:
-    parts = []
+def _operands(
+    schema: KeySchema, attributes: Sequence[KeyAttribute], tests: dict[str, KeyTest]
+) -> list[list[bytes]]:
+    """The values that each attribute is tested against: two for BETWEEN, and otherwise one."""
+    operands = []
+    for attribute in attributes:
+        test = tests[attribute.name]
+        _check_types(attribute, test)
+        operands.append(list(map(scalar_bytes, test.values)))
+        for part in operands[-1]:
+            if error := length_error(schema, attribute, part):
+                raise error
+    return operands
+
+
+def _check_types(attribute: KeyAttribute, test: KeyTest) -> None:
     for value in test.values:
         if attribute.type not in value:
             raise validation_error(f"{INVALID}Condition parameter type does not match schema type")
-        parts.append(scalar_bytes(value))
-        if error := length_error(schema, attribute, parts[-1]):
-            raise error
-    return parts
+
+
+def _check_total(operands: list[list[bytes]], role: str, limit: int) -> None:
+    if len(operands) > 1 and sum(max(map(len, parts)) for parts in operands) > limit:
+        raise validation_error(
+            f"{INVALID}Aggregated size of all {role} keys has exceeded the size limit of "
+            f"{limit} bytes"
+        )

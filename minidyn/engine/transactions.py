@@ -72,16 +72,15 @@ def write_all(context: Context, writes: Sequence[ResolvedWrite]) -> None:
         commit(context, changes, transactional=True)
 
 
-def read_all(context: Context, gets: Sequence[Get]) -> list[Json]:
+def read_all(context: Context, gets: Sequence[Get]) -> list[object]:
+    """Each item as its reply shows it, or None if it is missing."""
     lookups = [Lookup(get, get.table.rows.get(get.position)) for get in gets]
     if sum(size_of(lookup.record) for lookup in lookups) > limits.TRANSACTION_SIZE:
         raise validation_error("Total size of the items in a transaction cannot exceed 4MB")
     with _cancelled_if_throttled(len(gets)):
         context.charge([fetch_charge(*lookup, consistent=True, times=2) for lookup in lookups])
     context.lookups += lookups
-    # An item of which the projection leaves nothing is reported as a missing one.
-    items = (record and get.render(record) for get, record in lookups)
-    return [{"Item": item} if item else {} for item in items]
+    return [record and get.render(record) for get, record in lookups]
 
 
 @contextmanager

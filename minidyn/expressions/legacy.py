@@ -158,6 +158,10 @@ def _test(attribute: str, name: str, raw: list[Json]) -> _Test:
 
 
 def _joined(tests: list[_Test], conditional_operator: str | None) -> Condition | None:
+    if conditional_operator and not tests:
+        raise validation_error(
+            "ConditionalOperator cannot be used without Filter or Expected", Stage.REQUEST
+        )
     if conditional_operator and len(tests) < 2:
         raise validation_error(
             "ConditionalOperator can only be used when Filter or Expected has two or more elements",

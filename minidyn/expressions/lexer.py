@@ -10,7 +10,7 @@ from minidyn.expressions.rules import expression_error
 from minidyn.values.sizes import text_size
 
 _TOKEN = re.compile(
-    r"""(?P<name>[A-Za-z]\w*) | (?P<alias>\#\w+) | (?P<value>:\w+) | (?P<digits>\d+)
+    r"""(?P<name>[A-Za-z]\w*) | (?P<alias>\#\w+) | (?P<value>:\w+) | (?P<digits>0|[1-9]\d*)
       | <> | <= | >= | [^ \t\r\n]""",
     re.ASCII | re.VERBOSE,
 )

@@ -36,13 +36,13 @@ _NEED_A_PATH = ("attribute_exists", "attribute_not_exists", "if_not_exists")
 _LONG_TYPE_NAMES = {
     "S": "STRING",
     "N": "NUMBER",
-    "B": "BINARY",
+    "B": "Binary",
     "NULL": "NULL",
-    "BOOL": "BOOLEAN",
+    "BOOL": "BOOL",
     "L": "LIST",
     "M": "MAP",
 }
-_ALL_TYPES = "{B,NULL,SS,BOOL,L,BS,N,NS,S,M}"
+_ALL_TYPES = "{S,SS,N,NS,B,BS,BOOL,NULL,L,M}"
 _WRONG_TYPE = (
     "Incorrect operand type for operator or function; operator or function: {}, operand type: {}"
 )
@@ -80,14 +80,14 @@ def action_kind(action: Action) -> Iterator[Rule]:
     if action.verb not in _ACTION_TYPES or not isinstance(action.operand, Parameter):
         return
     name, allowed = action.operand.name, _ACTION_TYPES[action.verb]
-    tail = ", typeSet: ALLOWED_FOR_ADD_OPERAND" if action.verb == "ADD" else ""
 
     def check(values: Values) -> str | None:
         if (kind := type_of(values[name])) in allowed:
             return None
         return (
             "Incorrect operand type for operator or function; "
-            f"operator: {action.verb}, operand type: {_LONG_TYPE_NAMES[kind]}{tail}"
+            f"operator: {action.verb}, operand type: {_LONG_TYPE_NAMES[kind]}, "
+            "typeSet: ALLOWED_FOR_ADD_OPERAND"
         )
 
     yield check

@@ -9,6 +9,7 @@ Work is cached at the two points where it stops depending on something:
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any, TypeVar
 
 from minidyn import limits
@@ -29,7 +30,13 @@ from minidyn.expressions.rules import update_rules
 from minidyn.expressions.tree import Attribute, Node
 from minidyn.expressions.updates import CompiledUpdate, Update
 from minidyn.values import Json, Value
-from minidyn.values.normalise import check_attribute_name, normalise_value
+from minidyn.values.normalise import (
+    OPERAND_LEVELS,
+    NameTooLarge,
+    UntypedValue,
+    check_attribute_name,
+    normalise_value,
+)
 from minidyn.values.sizes import item_size, text_size
 
 Tree = TypeVar("Tree")
@@ -40,8 +47,6 @@ _VALUES = "ExpressionAttributeValues"
 _KEY_SYNTAX = {_NAMES: re.compile(r"#\w+", re.ASCII), _VALUES: re.compile(r":\w+", re.ASCII)}
 _CACHED_EXPRESSIONS = 1024
 _SUBSTITUTIONS_SIZE = 2 * limits.MB
-# A value may be one level too deep to store, and still be compared.
-_VALUE_LEVELS = limits.NESTING_LEVELS + 1
 
 
 class Placeholders:
@@ -116,10 +121,8 @@ def _key_condition(tree: Node, names: Mapping[str, str]) -> CompiledKeyCondition
 
 
 def _update(sections: list[Section], names: Mapping[str, str]) -> CompiledUpdate:
-    verbs = [section[0].verb for section in sections]
-    repeated = next((verb for i, verb in enumerate(verbs) if verb in verbs[:i]), None)
-    actions = [resolve_action(action, names) for section in sections for action in section]
-    return CompiledUpdate(actions, update_rules(actions, repeated))
+    resolved = [[resolve_action(action, names) for action in section] for section in sections]
+    return CompiledUpdate(list(chain(*resolved)), update_rules(*resolved))
 
 
 def _projection(written: list[Attribute], names: Mapping[str, str]) -> Projection:
@@ -136,6 +139,8 @@ def _check_names(names: Json) -> int:
             check_attribute_name(name)
         except DynamoError as error:
             _blame(error, _NAMES, key)
+            if isinstance(error, NameTooLarge):
+                error.message = f"{error.message} for key {key}"
             raise
         size += len(key) + text_size(name)
     return size
@@ -146,9 +151,11 @@ def _normalise_values(raw: Json) -> dict[str, Value]:
     values = {}
     for key, value in raw.items():
         try:
-            values[key] = normalise_value(value, _VALUE_LEVELS)
+            values[key] = normalise_value(value, OPERAND_LEVELS)
         except DynamoError as error:
             _blame(error, _VALUES, key)
+            if isinstance(error, UntypedValue):
+                error.message = error.old_message
             raise
     return values
 

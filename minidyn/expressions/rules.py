@@ -7,7 +7,8 @@ values. The list is made once per tree; a request only runs the functions.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
+from itertools import chain
+from typing import NamedTuple, TypeAlias
 
 from minidyn import limits
 from minidyn.errors import DynamoError, Stage, validation_error
@@ -26,15 +27,25 @@ from minidyn.expressions.tree import (
     Operation,
     Parameter,
     Values,
-    clauses,
     is_test,
     walk,
     walk_upward,
 )
 
 _LARGEST_INDEX = 2**31 - 1
-_MISUSED = "The function is not allowed to be used this way in an expression; function: {}"
 _Check: TypeAlias = Callable[[Values], str | None]
+
+
+class _Language(NamedTuple):
+    name: str
+    functions: frozenset[str]
+    fits: Callable[[Call, Node | None], bool]
+    """Whether a call may be an operand of that node or, given None, stand alone."""
+
+
+_UPDATES = _Language(
+    "an update", UPDATE_FUNCTIONS, lambda call, parent: call.name != "list_append" or not parent
+)
 
 
 def expression_error(parameter: str | None, problem: str) -> DynamoError:
@@ -64,83 +75,79 @@ class Checklist:
 
 
 def condition_rules(tree: Node, *, tests_as_operands: bool = False) -> Iterator[Rule]:
-    nodes = list(walk(tree))
-    tests = list(clauses(tree, CONNECTIVES))
-    yield from _known_functions(nodes, CONDITION_FUNCTIONS, "a condition")
-    for test in tests:
-        yield from _function_positions(test, tests_as_operands)
-    yield from _reserved_words(nodes)
+    def fits(call: Call, parent: Node | None) -> bool:
+        if parent is None or (isinstance(parent, Operation) and parent.name in CONNECTIVES):
+            return is_test(call)
+        return tests_as_operands or not is_test(call)
+
     # Calls are free only while they cannot nest, so the limit always bounds a tree's depth.
-    yield from _operator_count(nodes, calls_count=tests_as_operands)
-    for test in tests:
-        parts = walk_upward(test)
-        for node in parts:
-            yield from _defined_aliases([node])
-            yield from _defined_values([node])
-        yield from _path_limits(parts)
-        yield from _operands(parts, operand_rules.count, _distinct, operand_rules.kinds)
+    yield from _operator_count(walk(tree), calls_count=tests_as_operands)
+    yield from _node_rules(tree, _Language("a condition", CONDITION_FUNCTIONS, fits))
 
 
-def update_rules(actions: Sequence[Action], repeated_verb: str | None = None) -> Iterator[Rule]:
-    parts = [part for action in actions for part in action.parts]
-    nodes = list(walk(*parts))
-    yield from _reserved_words(nodes)
-    yield from _known_functions(nodes, UPDATE_FUNCTIONS, "an update")
-    if repeated_verb:
-        yield f'The "{repeated_verb}" section can only be used once in an update expression;'
-    yield from _defined_aliases(nodes)
-    yield from _defined_values(nodes)
-    yield from _path_limits(nodes)
-    yield from _operator_count(nodes, calls_count=True)
+def update_rules(*sections: Sequence[Action]) -> Iterator[Rule]:
+    verbs = set()
+    for section in sections:
+        for action in section:
+            for part in action.parts:
+                yield from _node_rules(part, _UPDATES)
+            yield from operand_rules.action_kind(action)
+        if (verb := section[0].verb) in verbs:
+            yield f'The "{verb}" section can only be used once in an update expression;'
+        verbs.add(verb)
+    actions = list(chain(*sections))
+    parts = (part for action in actions for part in action.parts)
+    yield from _operator_count(walk(*parts), calls_count=True)
     yield from clashes([action.target.path for action in actions])
-    for action in actions:
-        yield from operand_rules.action_kind(action)
-    yield from _operands(
-        walk_upward(*parts), operand_rules.count, operand_rules.kinds, _unnested_append
-    )
 
 
 def projection_rules(attributes: Sequence[Attribute]) -> Iterator[Rule]:
-    yield from _reserved_words(attributes)
-    yield from _defined_aliases(attributes)
-    yield from _path_limits(attributes)
+    for attribute in attributes:
+        yield from _path_problems(attribute)
     yield from clashes([attribute.path for attribute in attributes])
 
 
-def _known_functions(nodes: Iterable[Node], allowed: frozenset[str], place: str) -> Iterator[str]:
+def _node_rules(root: Node, language: _Language) -> Iterator[Rule]:
+    """The rules of each node, left to right, and each after those of its operands."""
+    nodes = walk_upward(root)
+    parents = {id(operand): node for node in nodes for operand in node.operands}
     for node in nodes:
-        if isinstance(node, Call) and node.name not in allowed:
-            if node.name in CONDITION_FUNCTIONS | UPDATE_FUNCTIONS:
-                yield f"The function is not allowed in {place} expression; function: {node.name}"
-            else:
-                yield f"Invalid function name; function: {node.name}"
+        if isinstance(node, Attribute):
+            yield from _path_problems(node)
+        elif isinstance(node, Parameter):
+            yield _defined(node.name)
+        else:
+            if isinstance(node, Call):
+                yield from _function_problems(node, parents.get(id(node)), language)
+            yield from operand_rules.count(node)
+            if language is not _UPDATES:
+                yield from _distinct(node)
+            yield from operand_rules.kinds(node)
 
 
-def _function_positions(test: Node, tests_as_operands: bool) -> Iterator[str]:
-    if isinstance(test, Call) and not is_test(test):
-        yield _MISUSED.format(test.name)
-    for node in walk(*test.operands):
-        if isinstance(node, Call) and is_test(node) and not tests_as_operands:
-            yield _MISUSED.format(node.name)
+def _function_problems(call: Call, parent: Node | None, language: _Language) -> Iterator[str]:
+    name = call.name
+    if name not in CONDITION_FUNCTIONS | UPDATE_FUNCTIONS:
+        yield f"Invalid function name; function: {name}"
+    elif name not in language.functions:
+        yield f"The function is not allowed in {language.name} expression; function: {name}"
+    elif not language.fits(call, parent):
+        yield f"The function is not allowed to be used this way in an expression; function: {name}"
 
 
-def _reserved_words(nodes: Iterable[Node]) -> Iterator[str]:
-    for node in nodes:
-        if isinstance(node, ReservedWord):
-            yield f"Attribute name is a reserved keyword; reserved keyword: {node.word}"
-
-
-def _defined_aliases(nodes: Iterable[Node]) -> Iterator[str]:
-    for node in nodes:
-        if isinstance(node, UndefinedAlias):
-            yield (
-                "An expression attribute name used in the document path is not defined; "
-                f"attribute name: {node.alias}"
-            )
-
-
-def _defined_values(nodes: Iterable[Node]) -> Iterator[Rule]:
-    return (_defined(node.name) for node in nodes if isinstance(node, Parameter))
+def _path_problems(attribute: Attribute) -> Iterator[str]:
+    if isinstance(attribute, ReservedWord):
+        yield f"Attribute name is a reserved keyword; reserved keyword: {attribute.word}"
+    if isinstance(attribute, UndefinedAlias):
+        yield (
+            "An expression attribute name used in the document path is not defined; "
+            f"attribute name: {attribute.alias}"
+        )
+    for step in attribute.path:
+        if isinstance(step, int) and step > _LARGEST_INDEX:
+            yield f"List index is not within the allowable range; index: [{step}]"
+    if (levels := len(attribute.path)) > limits.NESTING_LEVELS:
+        yield f"The document path has too many nesting levels; nesting levels: {levels}"
 
 
 def _defined(name: str) -> Rule:
@@ -148,15 +155,6 @@ def _defined(name: str) -> Rule:
         f"An expression attribute value used in expression is not defined; attribute value: {name}"
     )
     return lambda values: None if name in values else problem
-
-
-def _path_limits(nodes: Iterable[Node]) -> Iterator[str]:
-    for path in (node.path for node in nodes if isinstance(node, Attribute)):
-        for step in path:
-            if isinstance(step, int) and step > _LARGEST_INDEX:
-                yield f"List index is not within the allowable range; index: [{step}]"
-        if len(path) > limits.NESTING_LEVELS:
-            yield f"The document path has too many nesting levels; nesting levels: {len(path)}"
 
 
 def _operator_count(nodes: Iterable[Node], *, calls_count: bool) -> Iterator[str]:
@@ -172,15 +170,6 @@ def _operator_count(nodes: Iterable[Node], *, calls_count: bool) -> Iterator[str
         yield f"The expression contains too many operators; operator count: {counted}"
 
 
-def _operands(
-    nodes: Sequence[Node], *aspects: Callable[[Operation | Call], Iterator[Rule]]
-) -> Iterator[Rule]:
-    for aspect in aspects:
-        for node in nodes:
-            if isinstance(node, Operation | Call):
-                yield from aspect(node)
-
-
 def _distinct(node: Operation | Call) -> Iterator[str]:
     match node.operands:
         case (Attribute(left), Attribute(right)) if left == right and node.name != "IN":
@@ -188,9 +177,3 @@ def _distinct(node: Operation | Call) -> Iterator[str]:
                 "The first operand must be distinct from the remaining operands for this operator "
                 f"or function; operator: {node.name}, first operand: {show_path(left)}"
             )
-
-
-def _unnested_append(node: Operation | Call) -> Iterator[str]:
-    for operand in node.operands:
-        if isinstance(operand, Call) and node.name == operand.name == "list_append":
-            yield _MISUSED.format(node.name)

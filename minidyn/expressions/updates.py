@@ -66,6 +66,9 @@ class CompiledUpdate:
         self.assigned_values = [
             node.name for a in assignments for node in walk(*a.parts) if isinstance(node, Parameter)
         ]
+        self.added_values = [
+            a.operand.name for a in actions if a.verb == "ADD" and isinstance(a.operand, Parameter)
+        ]
         self.literals = {
             str(a.target.path[0]): a.operand.name
             for a in assignments
@@ -85,26 +88,35 @@ class CompiledUpdate:
 
     @cached_property
     def run(self) -> Callable[[Item, Values], Item]:
-        steps = [
-            (_outcome(action, self._mismatch), limits.NESTING_LEVELS + 1 - len(action.target.path))
-            for action in self.actions
-        ]
+        steps = [_outcome(action, self._mismatch) for action in self.actions]
         targets = branches(self.targets)
         is_measured = len(steps) > _FEW_ACTIONS
 
         def run(item: Item, values: Values) -> Item:
             outcomes = []
             room = limits.ITEM_SIZE
-            for outcome, levels_left in steps:
+            for outcome in steps:
                 value = outcome(item, values)
-                if value and ("M" in value or "L" in value):
-                    check_depth(value, levels_left)
                 if value and is_measured and (room := room - value_size(value)) < 0:
                     raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
                 outcomes.append(value)
-            return _write_entries(item, targets, outcomes)
+            updated = _write_entries(item, targets, outcomes)
+            for value, path in zip(outcomes, self.targets, strict=True):
+                if value and ("M" in value or "L" in value):
+                    check_depth(value, limits.NESTING_LEVELS + 1 - len(path))
+            return updated
 
         return run
+
+    @cached_property
+    def overhead(self) -> int:
+        """The size that UpdateItem counts for this expression, less that of its values."""
+        size = 3 + _skeleton_size(branches(self.targets))
+        for action in self.actions:
+            size += 18 * (action.verb in ("SET", "ADD"))
+            size += any(isinstance(step, int) for step in action.target.path)
+            size += sum(map(_operand_overhead, walk(*action.parts[1:])))
+        return size
 
 
 def compile_update(actions: Sequence[Action]) -> CompiledUpdate:
@@ -134,16 +146,40 @@ class Update:
         return {target: self.values[name] for target, name in self._compiled.literals.items()}
 
     def written_size(self) -> int:
-        """What AWS holds to the item size limit before it even tests the condition.
+        """What AWS holds to the item size limit before it even tests the condition."""
+        return self._plus_values(self._compiled.assigned_names_size, self._compiled.assigned_values)
 
-        Counting stops once it is past that limit.
-        """
-        size = self._compiled.assigned_names_size
-        for name in self._compiled.assigned_values:
+    def expression_size(self) -> int:
+        """What UpdateItem, alone among writes, also holds to the item size limit."""
+        compiled = self._compiled
+        return self._plus_values(
+            compiled.overhead, compiled.assigned_values + compiled.added_values
+        )
+
+    def _plus_values(self, size: int, names: Iterable[str]) -> int:
+        """Counting stops once it is past the item size limit."""
+        for name in names:
             size += value_size(self.values[name])
             if size > limits.ITEM_SIZE:
                 break
         return size
+
+
+def _skeleton_size(targets: Branches) -> int:
+    """The size of an item made of these paths alone, with nothing at their ends."""
+    size = 0
+    for step, below in targets.items():
+        size += 1 + (text_size(step) if isinstance(step, str) else 0)
+        size += 0 if isinstance(below, int) else 3 + _skeleton_size(below)
+    return size
+
+
+def _operand_overhead(node: Node) -> int:
+    if isinstance(node, Parameter):
+        return 0
+    if isinstance(node, Attribute):
+        return 1 + sum(15 if isinstance(step, int) else 14 + text_size(step) for step in node.path)
+    return {"+": 34, "-": 37}.get(node.name, 26 + len(node.name))
 
 
 def _outcome(action: Action, mismatch: str) -> Reader:

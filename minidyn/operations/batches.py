@@ -42,9 +42,15 @@ class _ByTable(MapOf):
                 "to 255, Member must have length greater than or equal to 3, "
                 f"Member must satisfy regular expression pattern: {item_shapes.NAME_PATTERN}]"
             )
-            shown = f"'{orjson.dumps(entries).decode()}'"
-            violations.append(Violation(constraint, shown, self.rank_of_bad_name))
+            violations.append(
+                Violation(constraint, f"'{self.show(entries)}'", self.rank_of_bad_name)
+            )
         return entries
+
+
+class _GetsByTable(_ByTable):
+    def show(self, value: Json) -> str:
+        return orjson.dumps(value).decode()
 
 
 class _WritesByTable(_ByTable):
@@ -77,7 +83,7 @@ _WRITE_REQUEST = Structure(
 
 @operation(
     "BatchGetItem",
-    RequestItems=_ByTable(_KEYS_AND_ATTRIBUTES, 1).hide_value.required,
+    RequestItems=_GetsByTable(_KEYS_AND_ATTRIBUTES, 1).hide_value.required,
     ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
 )
 def batch_get_item(context: Context, request: Json) -> Json:
@@ -154,7 +160,11 @@ def batch_write_item(context: Context, request: Json) -> Json:
     for number in _process_each(context, [change.table for change in changes], write):
         name, entry = entries[number]
         unprocessed.setdefault(name, []).append(entry)
-    return with_metrics_by_table({"UnprocessedItems": unprocessed}, context, request)
+    reply: Json = {"UnprocessedItems": unprocessed}
+    if request.get("ReturnItemCollectionMetrics") == "SIZE":
+        # Other writes omit the member when no table has a local index.
+        reply["ItemCollectionMetrics"] = {}
+    return with_metrics_by_table(reply, context, request)
 
 
 def _write_of(entry: Json) -> Write:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import orjson
 
+from minidyn import limits
 from minidyn.api import item_shapes
 from minidyn.api.error_formats import ErrorStyle
 from minidyn.api.metrics import with_metrics
@@ -22,6 +23,8 @@ from minidyn.api.shapes import (
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Get, fetch
 from minidyn.engine.writes import Verb, Write, perform, resolve_write
+from minidyn.errors import validation_error
+from minidyn.expressions.updates import UPDATE_TOO_LARGE
 from minidyn.storage.tables import Change
 from minidyn.values import Json
 from minidyn.values.normalise import normalise_item
@@ -34,6 +37,10 @@ _WRITE_MEMBERS: dict[str, Shape] = {
     "Expected": item_shapes.EXPECTED,
     "ConditionalOperator": item_shapes.CONDITIONAL_OPERATOR,
     **item_shapes.CONDITION_MEMBERS,
+}
+_UPDATE_MEMBERS: dict[str, Shape] = {
+    "TableName": item_shapes.TableName(alone=True).required,
+    "ReturnValues": item_shapes.UPDATE_RETURN_VALUES,
 }
 _ATTRIBUTE_UPDATES = MapOf(
     Structure("AttributeValueUpdate", Value=AttributeValue(), Action=Choice("ADD", "PUT", "DELETE"))
@@ -77,7 +84,7 @@ def delete_item(context: Context, request: Json) -> Json:
 @operation(
     "UpdateItem",
     ErrorStyle.ENVELOPED,
-    **_WRITE_MEMBERS | {"TableName": item_shapes.TableName(alone=True).required},
+    **_WRITE_MEMBERS | _UPDATE_MEMBERS,
     Key=_UpdateKey().required,
     UpdateExpression=item_shapes.EXPRESSION,
     AttributeUpdates=_ATTRIBUTE_UPDATES,
@@ -87,9 +94,14 @@ def update_item(context: Context, request: Json) -> Json:
 
 
 def _write_item(context: Context, request: Json, verb: Verb) -> Json:
-    write = write_of(verb, request)
+    check_one_style(request)
+    write = write_of(verb, request, condition_first=True)
     # Only now: AWS refuses a bad request even if its table is missing.
-    change = perform(context, resolve_write(context.table(request["TableName"]), write))
+    resolved = resolve_write(context.table(request["TableName"]), write)
+    update = write.update if "UpdateExpression" in request else None
+    if update and update.expression_size() > limits.ITEM_SIZE:
+        raise validation_error(UPDATE_TOO_LARGE)
+    change = perform(context, resolved)
     attributes = returned_attributes(request.get("ReturnValues", "NONE"), write, change)
     return with_metrics({"Attributes": attributes} if attributes else {}, context, request)
 

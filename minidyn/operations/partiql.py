@@ -36,12 +36,13 @@ from minidyn.operations.items import returned_attributes
 from minidyn.partiql import next_tokens
 from minidyn.partiql.branches import Branches
 from minidyn.partiql.paging import select_page
+from minidyn.partiql.parser import NotAStatement
 from minidyn.partiql.selects import plan_select, whole_key
 from minidyn.partiql.statements import Statement, parameters_of, prepare
 from minidyn.partiql.writes import (
     checked_key,
+    conditions,
     deletes_nothing,
-    has_condition,
     key_named,
     resolve_statement,
 )
@@ -78,15 +79,17 @@ _RETURN_VALUES = {
 def execute_statement(context: Context, request: Json) -> Json:
     statement = prepare(context, request["Statement"], parameters_of(request))
     table = context.table(statement.table_name)
-    start = next_tokens.read(request)
+    bookmarks = next_tokens.read(request)
 
     reply: Json
     if statement.verb == "SELECT":
         plan = plan_select(table, statement, consistent=request.get("ConsistentRead", False))
-        items, bookmark = select_page(context, plan, start, request.get("Limit"))
-        reply = {"Items": json_array(items)}
-        if bookmark:
-            reply["NextToken"] = next_tokens.write(request, bookmark)
+        page = select_page(context, plan, bookmarks, request.get("Limit"))
+        reply = {"Items": json_array(page.items)}
+        if page.left:
+            reply["NextToken"] = next_tokens.write(request, page.left)
+            if len(page.items) == request.get("Limit"):
+                reply["LastEvaluatedKey"] = page.last_key
     else:
         target = _resolve_statement(table, statement, checked_key(table.key, statement), request)
         returned = _run_write(context, statement, target)
@@ -236,7 +239,8 @@ def execute_transaction(context: Context, request: Json) -> Json:
     actions = _read_actions(context, request["TransactStatements"])
     responses = []
     if actions[0].statement.verb == "SELECT":
-        responses = transactions.read_all(context, _resolve_all(actions, _resolve_get))
+        items = transactions.read_all(context, _resolve_all(actions, _resolve_get))
+        responses = [{} if item is None else {"Item": item} for item in items]
     else:
         transactions.write_once(
             context, request, transactions.STATEMENT_TOKENS, lambda: _write_all(context, actions)
@@ -266,20 +270,25 @@ def _read_actions(context: Context, listed: Sequence[Json]) -> list[_Action]:
 
 
 def _read_action(context: Context, member: Json, parameters: Sequence[Value]) -> _Action:
-    statement = prepare(context, member["Statement"], parameters, in_transaction=True)
-    if statement.index_name:
-        raise validation_error("Reads on indices are not supported within transactions.")
+    try:
+        statement = prepare(context, member["Statement"], parameters, in_transaction=True)
+    except NotAStatement:
+        raise validation_error("Unsupported operation in transaction.") from None
     try:
         table = context.table(statement.table_name)
     except DynamoError:
         return _Action(member, statement, None, {})
+    if statement.index_name and statement.verb == "EXISTS":
+        raise validation_error("Operations on indices are not supported in transactions")
+    if statement.index_name:
+        raise validation_error("Reads on indices are not supported within transactions.")
     if statement.returning:
         raise validation_error("RETURNING clause is not supported in ExecuteTransaction.")
     if statement.verb == "SELECT":
         return _Action(member, statement, table, _key_selected(table, statement))
     key = key_named(table.key, statement)
     is_whole = len(key) == len(table.key.names)
-    if statement.verb == "EXISTS" and not (is_whole and has_condition(table.key, statement)):
+    if statement.verb == "EXISTS" and not (is_whole and conditions(table.key, statement)):
         raise validation_error("EXISTS() must contain a single item read with additional condition")
     return _Action(member, statement, table, key)
 
@@ -326,7 +335,7 @@ def _write_all(context: Context, actions: Sequence[_Action]) -> None:
 
 
 def _blame(action: _Action, target: ResolvedWrite, reason: Json) -> DynamoError | None:
-    if deletes_nothing(target) and has_condition(target.table.key, action.statement):
+    if deletes_nothing(target) and conditions(target.table.key, action.statement):
         return DynamoError("ConditionalCheckFailedException", "The conditional request failed")
     if reason["Code"] == "None":
         return None

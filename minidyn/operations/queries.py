@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from minidyn.api import item_shapes
-from minidyn.api.error_formats import ErrorStyle
 from minidyn.api.metrics import with_metrics
 from minidyn.api.parameters import check_one_style, placeholders_of
 from minidyn.api.registry import operation
@@ -14,14 +13,14 @@ from minidyn.engine.context import Context
 from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly, length_error
 from minidyn.engine.key_ranges import key_range
 from minidyn.engine.reads import Read, json_array, read_page
-from minidyn.errors import ENVELOPE, DynamoError, validation_error
+from minidyn.errors import ENVELOPE, validation_error
 from minidyn.expressions import Condition, KeyTest, Projection, legacy
 from minidyn.storage.definition import IndexKind
 from minidyn.storage.indexes import Index
 from minidyn.storage.keys import segment_bounds
 from minidyn.storage.tables import Table
 from minidyn.values import Item, Json
-from minidyn.values.normalise import normalise_item
+from minidyn.values.normalise import UntypedValue, normalise_item
 from minidyn.values.ordering import scalar_bytes
 
 _PAGE_MEMBERS: dict[str, Shape] = {
@@ -30,7 +29,8 @@ _PAGE_MEMBERS: dict[str, Shape] = {
     "ReturnConsumedCapacity": item_shapes.RETURN_CONSUMED_CAPACITY,
     "TableName": item_shapes.ITEM_TABLE_NAME,
     "ConditionalOperator": item_shapes.CONDITIONAL_OPERATOR,
-    "AttributesToGet": item_shapes.ATTRIBUTES_TO_GET,
+    "AttributesToGet": item_shapes.ATTRIBUTES_TO_GET.hide_value,
+    "Limit": Integer(1).hide_value,
     "ConsistentRead": Flag(),
     "ExclusiveStartKey": Attributes(),
     "FilterExpression": item_shapes.EXPRESSION,
@@ -57,7 +57,6 @@ class _Asked(NamedTuple):
 @operation(
     "Query",
     **_PAGE_MEMBERS,
-    Limit=Integer(1).hide_value,
     ScanIndexForward=Flag(),
     KeyConditionExpression=item_shapes.EXPRESSION,
     KeyConditions=item_shapes.CONDITIONS,
@@ -87,17 +86,15 @@ def query(context: Context, request: Json) -> Json:
 
 @operation(
     "Scan",
-    ErrorStyle.OLD,
     **_PAGE_MEMBERS,
-    Limit=Integer(1),
-    TotalSegments=Integer(1, 1_000_000),
     Segment=Integer(0, 999_999).hide_value,
+    TotalSegments=Integer(1, 1_000_000).hide_value,
     ScanFilter=item_shapes.CONDITIONS,
 )
 def scan(context: Context, request: Json) -> Json:
-    check_one_style(request, ": FilterExpression is null")
-    segment, total = _segment(request)
+    check_one_style(request)
     asked = _read_members(request, "ScanFilter")
+    segment, total = _segment(request)
     _check_select(request, "")
 
     read = _open(context, request, asked, "Scan")
@@ -120,10 +117,10 @@ def _read_members(request: Json, legacy_filter: str) -> _Asked:
         key_tests = legacy.key_conditions(request["KeyConditions"])
 
     placeholders = placeholders_of(request)
-    if "KeyConditionExpression" in request:
-        key_tests = placeholders.key_condition(request["KeyConditionExpression"])
     if "FilterExpression" in request:
         condition = placeholders.condition("FilterExpression", request["FilterExpression"])
+    if "KeyConditionExpression" in request:
+        key_tests = placeholders.key_condition(request["KeyConditionExpression"])
     if "ProjectionExpression" in request:
         projection = placeholders.projection(request["ProjectionExpression"])
     # A Query with no key condition at all has a better complaint coming.
@@ -170,7 +167,7 @@ def _check_select(request: Json, prefix: str) -> None:
 
 def _open(context: Context, request: Json, asked: _Asked, verb: str) -> Read:
     table = context.table(request["TableName"])
-    read = Read(
+    return Read(
         table,
         _index(table, request, verb),
         key_tests=asked.key_tests,
@@ -178,9 +175,6 @@ def _open(context: Context, request: Json, asked: _Asked, verb: str) -> Read:
         limit=request.get("Limit"),
         filter=asked.filter,
     )
-    if asked.start_key is not None:
-        _check_start_key_fits(read, asked.start_key)
-    return read
 
 
 def _index(table: Table, request: Json, verb: str) -> Index | None:
@@ -218,20 +212,10 @@ def _start_key(request: Json) -> Item | None:
     """`ExclusiveStartKey`. It need not name an item, but it must lie within what is being read."""
     if "ExclusiveStartKey" not in request:
         return None
-    key = request["ExclusiveStartKey"]
     try:
-        return normalise_item(key)
-    except DynamoError as error:
-        # Errors in numbers and sets are found by an earlier layer, which adds no prefix.
-        if any(
-            value and (value.get("N") is not None or _has_members(value)) for value in key.values()
-        ):
-            raise
+        return normalise_item(request["ExclusiveStartKey"])
+    except UntypedValue as error:
         raise validation_error(f"{_BAD_START_KEY}: {error.message}") from None
-
-
-def _has_members(value: Json) -> bool:
-    return bool(value.get("SS") or value.get("BS")) or value.get("NS") is not None
 
 
 def _check_start_key_fits(read: Read, key: Item) -> None:
@@ -249,6 +233,7 @@ def _check_start_key_fits(read: Read, key: Item) -> None:
 
 def _resume_query(read: Read, key: Item) -> None:
     """Go on from `key`. AWS refuses a final key, which is why a page never hands one out."""
+    _check_start_key_fits(read, key)
     partition_names = [attribute.name for attribute in (read.index or read.table).key.partition]
     partition = {t.attribute: t.values[0] for t in read.key_tests if t.attribute in partition_names}
     has_sort_condition = len(read.key_tests) > len(partition)
@@ -269,6 +254,7 @@ def _resume_query(read: Read, key: Item) -> None:
 
 
 def _resume_scan(read: Read, key: Item, segment: int, total: int) -> None:
+    _check_start_key_fits(read, key)
     position = read.position_of(key)
     if not _within(read, position):
         raise validation_error(

@@ -5,8 +5,9 @@ from functools import partial
 
 from minidyn import limits
 from minidyn.api import item_shapes
+from minidyn.api.error_formats import ErrorStyle, format_error
 from minidyn.api.metrics import with_metrics_by_table
-from minidyn.api.parameters import check_one_style, projection_of, write_of
+from minidyn.api.parameters import projection_of, write_of
 from minidyn.api.registry import operation
 from minidyn.api.shapes import Attributes, ListOf, Shape, Structure
 from minidyn.engine import transactions
@@ -15,7 +16,7 @@ from minidyn.engine.reads import Get
 from minidyn.engine.writes import Verb, Write, resolve_write
 from minidyn.errors import ENVELOPE, validation_error
 from minidyn.values import Json
-from minidyn.values.normalise import is_too_deep, normalise_item
+from minidyn.values.normalise import NameTooLarge, is_too_deep, normalise_item
 from minidyn.values.sizes import item_size, value_size
 
 _VERBS = {
@@ -76,18 +77,15 @@ def transact_get_items(context: Context, request: Json) -> Json:
     actions = []
     for entry in request["TransactItems"]:
         asked = entry["Get"]
-        check_one_style(asked)
         projection = projection_of(asked)
         actions.append((asked["TableName"], normalise_item(asked["Key"]), projection))
 
     resolvers = [
         partial(Get.resolve, context.table(name), key, paths) for name, key, paths in actions
     ]
-    reply = {
-        "Responses": transactions.read_all(
-            context, transactions.resolve_all(resolvers, blame_all=False)
-        )
-    }
+    items = transactions.read_all(context, transactions.resolve_all(resolvers, blame_all=False))
+    # An item of which the projection leaves nothing is reported as a missing one.
+    reply = {"Responses": [{"Item": item} if item else {} for item in items]}
     return with_metrics_by_table(reply, context, request, transactional=True)
 
 
@@ -103,7 +101,10 @@ def _read_action(entry: Json) -> tuple[str, Write]:
     if "Key" in action and any(map(is_too_deep, action["Key"].values())):
         # A transaction reads an action's expressions before it measures the key.
         write_of(_VERBS[kind], {**action, "Key": {}})
-    return action["TableName"], write_of(_VERBS[kind], action)
+    try:
+        return action["TableName"], write_of(_VERBS[kind], action)
+    except NameTooLarge as error:
+        raise format_error(error, ErrorStyle.OLD) from None
 
 
 def _check_payload(writes: Sequence[Write]) -> None:

@@ -12,7 +12,7 @@ from minidyn.errors import DynamoError, validation_error
 from minidyn.partiql.lexer import exceeds_big_decimal
 from minidyn.partiql.syntax import Kind, Term
 from minidyn.values import Json, Value
-from minidyn.values.normalise import TOO_DEEP, normalise_value
+from minidyn.values.normalise import OPERAND_LEVELS, RESULT_TOO_DEEP, TOO_DEEP, normalise_value
 
 EMPTY_COMPONENT = "Path component cannot be an empty string"
 
@@ -38,7 +38,7 @@ def parameter_value(raw: Json) -> Value:
         return _canonical(raw)
     except DynamoError:
         # Only a number that is refused anyway can be one that PartiQL cannot even read.
-        for leaf in _leaves(raw, limits.NESTING_LEVELS):
+        for leaf in _leaves(raw, OPERAND_LEVELS):
             for number in filter(None, [leaf.get("N"), *(leaf.get("NS") or ())]):
                 if exceeds_big_decimal(number):
                     text = f"The parameter cannot be converted to a numeric value: {number}"
@@ -61,14 +61,14 @@ def _leaves(raw: Json | None, levels: int) -> Iterator[Json]:
 
 def _canonical(raw: Json, suffix: str = "") -> Value:
     try:
-        return normalise_value(raw)
+        return normalise_value(raw, OPERAND_LEVELS)
     except DynamoError as error:
         raise validation_error(f"{error.old_message or error.message}{suffix}") from None
 
 
 def literal_value(term: Term, path: str = "root", levels: int = limits.NESTING_LEVELS) -> Value:
     if not levels:
-        raise validation_error(f"Nesting Levels have exceeded supported limits under {path}")
+        raise validation_error(f"{RESULT_TOO_DEEP} under {path}")
     match term.kind:
         case Kind.LITERAL:
             return _scalar(term, path)
@@ -83,15 +83,22 @@ def literal_value(term: Term, path: str = "root", levels: int = limits.NESTING_L
     raise _unsupported(term, path)
 
 
-def entries(term: Term, path: str = "root") -> Iterator[tuple[str, Term]]:
+def entries(term: Term, path: str = "root", *, is_item: bool = False) -> Iterator[tuple[str, Term]]:
     """The names and values of what must be a map."""
     if term.kind is not Kind.MAP:
         raise _unsupported(term, path)
+    seen = set()
     for key, value in zip(term.operands[::2], term.operands[1::2], strict=True):
         if not is_literal(key, "string"):
             raise _unsupported(key, path)
         if not key.text:
             raise validation_error(EMPTY_COMPONENT)
+        if key.text in seen:
+            place = (key if is_item else term).token.place
+            raise validation_error(
+                f"Duplicate keys in tuple. Key: {key.text} under {path} at {place}"
+            )
+        seen.add(key.text)
         yield key.text, value
 
 
@@ -130,5 +137,5 @@ def _set(bag: Term, path: str) -> Value:
 
 
 def _unsupported(term: Term, path: str) -> DynamoError:
-    what = term.text if term.kind in (Kind.CALL, Kind.OPERATOR) else term.kind
+    what = term.text if term.kind in (Kind.NAME, Kind.CALL, Kind.OPERATOR) else term.kind
     return validation_error(f"Unsupported data type: {what} under key {path} at {term.token.place}")

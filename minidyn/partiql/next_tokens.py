@@ -1,12 +1,15 @@
 """`NextToken`: where a SELECT stopped, tied to the request that it stopped in.
 
-    base64(checksum | request's digest | read's number | position)
+    base64(checksum | request's digest | a bookmark for each read that is left)
 
 The checksum tells a garbled token from one that belongs to another request.
 """
 
 from base64 import b64decode, b64encode
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from io import BytesIO
+from struct import Struct
 from typing import NamedTuple
 
 import orjson
@@ -16,11 +19,13 @@ from minidyn.errors import DynamoError, validation_error
 from minidyn.values import Json
 
 _DIGEST_SIZE = 8
+_HEADER = Struct(">BH")
+"""A read's number, and the length of the position that follows."""
 _FLAT_TYPES = ("S", "B", "BOOL", "NULL", "SS", "NS", "BS")
 
 
 class Bookmark(NamedTuple):
-    read: int = 0
+    read: int
     after: bytes = b""
     """The last position read. Empty if that read has yet to start."""
 
@@ -29,14 +34,17 @@ def invalid_token() -> DynamoError:
     return validation_error("Invalid NextToken")
 
 
-def write(request: Json, bookmark: Bookmark) -> str:
-    body = _digest(request) + bytes([bookmark.read]) + bookmark.after
+def write(request: Json, bookmarks: Sequence[Bookmark]) -> str:
+    body = _digest(request) + b"".join(
+        _HEADER.pack(n, len(after)) + after for n, after in bookmarks
+    )
     return b64encode(xxh3_64_digest(body) + body).decode()
 
 
-def read(request: Json) -> Bookmark:
+def read(request: Json) -> list[Bookmark]:
+    """The reads that an earlier page left. Empty for a first page."""
     if "NextToken" not in request:
-        return Bookmark()
+        return []
     try:
         token = b64decode(request["NextToken"], validate=True)
     except ValueError:
@@ -50,7 +58,15 @@ def read(request: Json) -> Bookmark:
     )
     if has_document or body[:_DIGEST_SIZE] != _digest(request):
         raise validation_error("NextToken does not match request")
-    return Bookmark(body[_DIGEST_SIZE], body[_DIGEST_SIZE + 1 :])
+    return list(_bookmarks(BytesIO(body[_DIGEST_SIZE:])))
+
+
+def _bookmarks(packed: BytesIO) -> Iterator[Bookmark]:
+    while header := packed.read(_HEADER.size):
+        if len(header) < _HEADER.size:
+            raise invalid_token()
+        number, size = _HEADER.unpack(header)
+        yield Bookmark(number, packed.read(size))
 
 
 def _digest(request: Json) -> bytes:

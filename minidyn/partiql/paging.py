@@ -1,53 +1,90 @@
 """One page of a SELECT: the engine's pages of one read after another, under one limit.
 
-Each read is paid for by itself, even if it finds nothing.
+A page visits at most ten reads, and pays for each by itself even if it finds nothing. A read that
+AWS refuses is put off: its error comes with the first page that has nothing else to deliver.
 """
 
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from minidyn import limits
 from minidyn.engine.capacity import Charge, read_units
 from minidyn.engine.context import Context
-from minidyn.engine.reads import Read, read_page
+from minidyn.engine.reads import Page, Read, read_page
+from minidyn.engine.throttling import Throttled
 from minidyn.errors import DynamoError
 from minidyn.partiql.next_tokens import Bookmark, invalid_token
 from minidyn.partiql.selects import Plan
 from minidyn.storage.settings import BillingMode
 from minidyn.values import Item
 
+_READS_PER_PAGE = 10
 _NEW_ON_DEMAND_PARTITIONS = 4
 
 
+class SelectPage(NamedTuple):
+    items: list[bytes]
+    """As JSON."""
+    left: list[Bookmark]
+    """The reads that have yet to finish."""
+    last_key: Item | None
+    """Set when the page stopped at a limit."""
+
+
 def select_page(
-    context: Context, plan: Plan, start: Bookmark, limit: int | None
-) -> tuple[list[bytes], Bookmark | None]:
-    """The items as JSON, and where the next page starts if there is one."""
-    if start.read >= plan.reads:
+    context: Context, plan: Plan, bookmarks: Sequence[Bookmark], limit: int | None
+) -> SelectPage:
+    """Go on from `bookmarks` or, given none, from the start."""
+    if any(bookmark.read >= plan.reads for bookmark in bookmarks):
         raise invalid_token()
-    items: list[bytes] = []
+    unvisited = deque(_in_hash_order(bookmarks) or map(Bookmark, range(plan.reads)))
+    unfinished: list[Bookmark] = []
+    pages: list[Page] = []
+    errors: list[DynamoError] = []
     size_limit = limits.PAGE_SIZE
-    for number in range(start.read, plan.reads):
-        if limit == 0 or size_limit <= 0:
-            return items, Bookmark(number)
+    while unvisited and len(pages) + len(errors) < _READS_PER_PAGE:
+        bookmark = unvisited.popleft()
         try:
-            read = plan.read(number)
-            if number == start.read and start.after:
-                _resume(read, start.after)
-            read.limit, read.size_limit = limit, size_limit
-            page = read_page(context, read)
-        except DynamoError:
-            # What has been read is delivered, and the error is the next page's.
-            if number == start.read:
-                raise
-            return items, Bookmark(number)
-        items += page.items
-        if page.last_key and not _is_finished(context, read, page.last_key):
-            return items, Bookmark(number, read.position_of(page.last_key))
+            page = _visit(context, plan, bookmark, limit, size_limit)
+        except DynamoError as error:
+            errors.append(error)
+            unfinished.append(bookmark)
+            if isinstance(error, Throttled):
+                break
+            continue
+        pages.append(page)
+        if page.last_key:
+            if not _is_finished(context, plan, page.read, page.last_key):
+                unfinished.append(Bookmark(bookmark.read, page.read.position_of(page.last_key)))
+            break
         limit = limit and limit - page.scanned
         size_limit -= page.size
-    if not plan.branches and not start.after:
+    if not pages:
+        raise errors[0]
+    if not (plan.branches or bookmarks or unfinished):
         _pay_for_every_partition(context, plan.whole)
-    return items, None
+    items = [item for page in pages for item in page.items]
+    return SelectPage(items, [*unfinished, *unvisited], pages[-1].last_key)
+
+
+def _in_hash_order(bookmarks: Sequence[Bookmark]) -> list[Bookmark]:
+    """As Java's HashMap lists them: past 16 reads, AWS's later pages break even an ORDER BY."""
+    buckets = 16
+    while len(bookmarks) > buckets * 3 / 4:
+        buckets *= 2
+    return sorted(bookmarks, key=lambda bookmark: bookmark.read % buckets)
+
+
+def _visit(
+    context: Context, plan: Plan, bookmark: Bookmark, limit: int | None, size_limit: int
+) -> Page:
+    read = plan.read(bookmark.read)
+    if bookmark.after:
+        _resume(read, bookmark.after)
+    read.limit, read.size_limit = limit, size_limit
+    return read_page(context, read)
 
 
 def _resume(read: Read, position: bytes) -> None:
@@ -56,14 +93,11 @@ def _resume(read: Read, position: bytes) -> None:
     read.resume_after(position)
 
 
-def _is_finished(context: Context, read: Read, last_key: Item) -> bool:
-    """Whether a read that filled its page did so on the closed end of its range."""
+def _is_finished(context: Context, plan: Plan, read: Read, last_key: Item) -> bool:
+    """Whether AWS knows that a read which filled its page has nothing more to give."""
     source = read.index or read.table
-    if len(read.key_tests) < len(source.key.names):
-        return False
-    name, operator, values = read.key_tests[-1]
-    closed = operator in ("=", "BETWEEN", "<=" if read.forward else ">=")
-    if not closed or last_key[name] != values[-1 if read.forward else 0]:
+    # A lone key of a table with no sort key does get a token, and then an empty page.
+    if not read.ends_at(last_key) or not (read.index or source.key.sort or plan.reads > 1):
         return False
     # Rows of an index can share that last key.
     rest = replace(read)

@@ -13,14 +13,21 @@ returning = RETURNING (ALL | MODIFIED) (OLD | NEW) *
 from dataclasses import replace
 from functools import lru_cache
 
-from minidyn.errors import validation_error
+from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions.parser import Parsing, descend
 from minidyn.partiql.lexer import Tokens, ill_formed
 from minidyn.partiql.syntax import Assignment, Clauses, Kind, SortTerm, Term
 from minidyn.partiql.terms import TermParser
 
 CACHED_STATEMENTS = 256
-MISPLACED_EXISTS = "EXISTS can only be used in ExecuteTransaction write requests."
+
+
+class NotAStatement(DynamoError):
+    """A call or an operation stands for a statement, as only a transaction's EXISTS may."""
+
+    def __init__(self) -> None:
+        message = "EXISTS can only be used in ExecuteTransaction write requests."
+        super().__init__("ValidationException", message)
 
 
 @lru_cache(CACHED_STATEMENTS)
@@ -37,7 +44,7 @@ def parse(text: str) -> Clauses:
         case Term(Kind.CALL, _, "exists", [Term(statement=Clauses("SELECT") as select)]):
             return replace(select, verb="EXISTS")
         case Term(Kind.CALL | Kind.OPERATOR):
-            raise validation_error(MISPLACED_EXISTS)
+            raise NotAStatement
     raise validation_error(f"Unsupported operation: {term.kind}")
 
 

@@ -9,11 +9,9 @@ from minidyn.engine import index_checks, key_checks
 from minidyn.engine.key_ranges import key_range
 from minidyn.engine.reads import Read
 from minidyn.errors import DynamoError, validation_error
-from minidyn.expressions import compile_condition
-from minidyn.expressions.tree import Operation
 from minidyn.partiql import keys
 from minidyn.partiql.branches import Branch, Branches
-from minidyn.partiql.statements import Statement
+from minidyn.partiql.statements import Statement, conjunction
 from minidyn.storage.definition import IndexKind
 from minidyn.storage.indexes import Index
 from minidyn.storage.keys import KeySchema
@@ -51,8 +49,7 @@ class Plan(NamedTuple):
         read.key_tests, filters = self.branches[number]
         read.low, read.high = key_range((read.index or read.table).key, read.key_tests)
         if filters:
-            tree = Operation("AND", tuple(filters)) if len(filters) > 1 else filters[0]
-            read.filter = compile_condition(tree, tests_as_operands=True).bind(read.filter.values)
+            read.filter = conjunction(filters, read.filter.values)
             index_checks.check_filter_spares_keys(read)
         else:
             read.filter = None
@@ -164,12 +161,10 @@ def _check_no_overlap(ranges: Sequence[_Range]) -> None:
 def _in_reading_order(
     schema: KeySchema, select: Statement, ranges: Sequence[_Range], forward: bool
 ) -> list[Branch]:
-    """Partitions as written or as ORDER BY says, and each one's ranges by sort key."""
+    """Partitions ascending or as ORDER BY says, and each one's ranges by sort key."""
     partitions: dict[bytes, list[Branch]] = {r.partition: [] for r in ranges}
     readable = sorted((r for r in ranges if r.bounds), key=lambda r: r.bounds or ())
     for r in (readable if forward else readable[::-1]) + [r for r in ranges if not r.bounds]:
         partitions[r.partition].append(r.branch)
-    order = list(partitions)
-    if select.descending:
-        order.sort(reverse=select.descending.get(schema.names[0], False))
+    order = sorted(partitions, reverse=select.descending.get(schema.names[0], False))
     return [branch for partition in order for branch in partitions[partition]]

@@ -8,10 +8,11 @@ from functools import cached_property, lru_cache
 from minidyn.engine.context import Context
 from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions import Condition, Update, compile_condition, compile_update
+from minidyn.expressions.tree import Node, Operation, Values
 from minidyn.expressions.updates import CompiledUpdate
 from minidyn.partiql.columns import Columns
 from minidyn.partiql.literals import EMPTY_COMPONENT, parameter_value
-from minidyn.partiql.parser import CACHED_STATEMENTS, MISPLACED_EXISTS, parse
+from minidyn.partiql.parser import CACHED_STATEMENTS, NotAStatement, parse
 from minidyn.partiql.syntax import Clauses, Kind, SortTerm
 from minidyn.partiql.translation import Translator, attribute, parameter_name
 from minidyn.storage.definition import IndexKind
@@ -42,7 +43,7 @@ def prepare(
     """Parse a statement and bind it to `parameters`, which have been checked already."""
     clauses = parse(text)
     if clauses.verb == "EXISTS" and not in_transaction:
-        raise validation_error(MISPLACED_EXISTS)
+        raise NotAStatement
     _check_index_is_simple(context, clauses)
     return bind(text, parameters)
 
@@ -55,6 +56,12 @@ def bind(text: str, parameters: Sequence[Value]) -> Statement:
 def parameters_of(member: Json) -> list[Value]:
     """The canonical parameters of whatever holds one statement: a request, or an entry in one."""
     return [parameter_value(raw) for raw in member.get("Parameters", ())]
+
+
+def conjunction(tests: Sequence[Node], values: Values) -> Condition:
+    """Some of a WHERE's clauses, as a condition of their own."""
+    tree = Operation("AND", tuple(tests)) if len(tests) > 1 else tests[0]
+    return compile_condition(tree, tests_as_operands=True).bind(values)
 
 
 def outline(text: str) -> tuple[str, str, str | None]:

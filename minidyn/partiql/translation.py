@@ -31,6 +31,7 @@ from minidyn.partiql.terms import TYPES, UNSUPPORTED_TYPES
 from minidyn.values import Value
 
 _SET_FUNCTIONS = {"set_add": "ADD", "set_delete": "DELETE"}
+_AGGREGATES = ("avg", "count", "max", "min", "sum")
 _LARGEST_INDEX = 2**31 - 1
 _NAMES = (Kind.NAME, Kind.PATH)
 _Rule = Callable[[Term], Parsing[Node]]
@@ -66,7 +67,8 @@ def _unexpected_component(term: Term) -> DynamoError:
 
 
 def _unsupported_token(term: Term) -> DynamoError:
-    return validation_error(f"Unsupported token in expression: {term.text or term.token.text}")
+    token = term.text or term.token.text
+    return validation_error(f"Unsupported token in expression: {token} at {term.token.place}")
 
 
 class Translator:
@@ -83,7 +85,7 @@ class Translator:
 
     def item(self, term: Term) -> dict[str, str]:
         """For each attribute, the name of its value."""
-        return {name: self._value(value).name for name, value in entries(term)}
+        return {name: self._value(value).name for name, value in entries(term, is_item=True)}
 
     def action(self, assignment: Assignment) -> Action:
         target, value = attribute(assignment.target), assignment.value
@@ -191,6 +193,8 @@ def _each(rule: _Rule, terms: Iterable[Term]) -> Parsing[tuple[Node, ...]]:
 
 
 def _call(term: Term, operands: tuple[Node, ...], known: frozenset[str]) -> Call:
+    if term.text in _AGGREGATES:
+        raise _unsupported_token(term)
     if term.text not in known:
         raise validation_error(f"Unrecognized function: {term.text} at {term.token.place}")
     return Call(term.text, operands)

@@ -1,19 +1,19 @@
 """INSERT, UPDATE, DELETE and EXISTS as the engine's writes.
 
 The whole WHERE becomes the condition, key and all, which is what stops an
-UPDATE from creating an item.
+UPDATE from creating an item. EXISTS, despite its name, does not need its item.
 """
 
 from minidyn.engine.writes import ResolvedWrite, Verb, Write, resolve_write
-from minidyn.errors import validation_error
+from minidyn.errors import Stage, validation_error
 from minidyn.expressions import KeyTest
+from minidyn.expressions.tree import Node, clauses
 from minidyn.partiql import keys
-from minidyn.partiql.statements import Statement
+from minidyn.partiql.statements import Statement, conjunction
 from minidyn.storage.keys import KeySchema
 from minidyn.storage.tables import Table
 from minidyn.values import Item
-
-_VERBS = {"UPDATE": Verb.UPDATE, "DELETE": Verb.DELETE, "EXISTS": Verb.CHECK}
+from minidyn.values.normalise import RESULT_TOO_DEEP, is_too_deep
 
 
 def key_named(schema: KeySchema, statement: Statement) -> Item:
@@ -48,10 +48,13 @@ def checked_key(schema: KeySchema, statement: Statement) -> Item:
     return key
 
 
-def has_condition(schema: KeySchema, statement: Statement) -> bool:
-    """Whether the WHERE says more than which item is meant."""
+def conditions(schema: KeySchema, statement: Statement) -> list[Node]:
+    """The clauses of the WHERE that say more than which item is meant."""
+    if statement.where is None:
+        return []
     tests = keys.top_level_tests(statement.where, schema.names)
-    return any(test is None or test.operator != "=" for test in tests)
+    paired = zip(clauses(statement.where.tree), tests, strict=True)
+    return [clause for clause, test in paired if test is None or test.operator != "="]
 
 
 def resolve_statement(
@@ -59,9 +62,15 @@ def resolve_statement(
 ) -> ResolvedWrite:
     """`returns_item` asks a failed condition to show the item; an INSERT or EXISTS never does."""
     if statement.verb == "INSERT":
+        if any(map(is_too_deep, statement.item.values())):
+            raise validation_error(RESULT_TOO_DEEP, Stage.SCHEMA)
         return resolve_write(table, Write.put(statement.item, Verb.INSERT))
-    write = Write(_VERBS[statement.verb], key, condition=statement.where, update=statement.update)
-    write.returns_item_on_failure = returns_item and write.verb is not Verb.CHECK
+    if statement.verb == "EXISTS":
+        assert statement.where
+        condition = conjunction(conditions(table.key, statement), statement.where.values)
+        return resolve_write(table, Write(Verb.CHECK, key, condition=condition))
+    write = Write(Verb[statement.verb], key, condition=statement.where, update=statement.update)
+    write.returns_item_on_failure = returns_item
     target = resolve_write(table, write)
     if deletes_nothing(target):
         write.condition = None

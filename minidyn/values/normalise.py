@@ -13,10 +13,11 @@ from minidyn.values import TYPES, Item, Json, Value
 from minidyn.values.numbers import canonical_number
 from minidyn.values.sizes import text_size
 
-TOO_DEEP = (
-    "Nesting Levels have exceeded supported limits: "
-    "Attributes in the item have nested levels beyond supported limit"
-)
+OPERAND_LEVELS = limits.NESTING_LEVELS + 1
+"""An operand may be one level too deep to store, and still be compared."""
+
+RESULT_TOO_DEEP = "Nesting Levels have exceeded supported limits"
+TOO_DEEP = f"{RESULT_TOO_DEEP}: Attributes in the item have nested levels beyond supported limit"
 NO_TYPE = "Supplied AttributeValue is empty, must contain exactly one of the supported datatypes"
 SEVERAL_TYPES = (
     "Supplied AttributeValue has more than one datatypes set, "
@@ -30,6 +31,19 @@ _EMPTY_SET = {
 # Code points sort as their UTF-8 bytes do, so strings need no key.
 _MEMBER_ORDER: dict[str, Callable[[str], Any] | None] = {"SS": None, "NS": Decimal, "BS": b64decode}
 _ALWAYS_SHORT_ENOUGH = limits.ATTRIBUTE_NAME_SIZE // 4
+
+
+class UntypedValue(DynamoError):
+    """A value of no type or of several, which AWS always leaves to its older validator."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("ValidationException", message)
+
+
+class NameTooLarge(DynamoError):
+    def __init__(self) -> None:
+        message = "Attribute name is too large, must be less than 65536 bytes"
+        super().__init__("ValidationException", message, Stage.REQUEST)
 
 
 def normalise_item(raw: Json) -> Item:
@@ -83,15 +97,13 @@ def check_attribute_name(name: str) -> None:
     if not name:
         raise validation_error("Empty attribute name", Stage.REQUEST)
     if text_size(name) > limits.ATTRIBUTE_NAME_SIZE:
-        raise validation_error(
-            f"{INVALID}Attribute name is too large, must be less than 65536 bytes", Stage.REQUEST
-        )
+        raise NameTooLarge
 
 
 def check_depth(value: Value, levels: int = limits.NESTING_LEVELS) -> None:
     """Refuse a value that an update has nested too deeply."""
     if is_too_deep(value, levels):
-        raise validation_error(TOO_DEEP, Stage.ITEM)
+        raise validation_error(RESULT_TOO_DEEP, Stage.ITEM)
 
 
 def is_too_deep(value: Json | None, levels: int = limits.NESTING_LEVELS) -> bool:
@@ -112,10 +124,10 @@ def _only_member(raw: Json) -> tuple[str, Any]:
     for member in raw.items():
         if member[1] is not None and member[0] in TYPES:
             if found:
-                raise validation_error(SEVERAL_TYPES)
+                raise UntypedValue(SEVERAL_TYPES)
             found = member
     if not found:
-        raise validation_error(NO_TYPE)
+        raise UntypedValue(NO_TYPE)
     return found
 
 

@@ -72,13 +72,13 @@ CONDITIONS = {
     "((a = b)) )": syntax(")", ") )"),
     "((f(a)))": REDUNDANT,
     "a = ((b))": REDUNDANT,
-    "size(a) AND SIZE(a) = :n": "Invalid function name; function: SIZE",
+    "SIZE(a) = :n AND size(a)": "Invalid function name; function: SIZE",
     "list_append(a, b) = :l": (
         "The function is not allowed in a condition expression; function: list_append"
     ),
-    "name = :s AND size(a)": MISUSED + "size",
+    "size(a) AND name = :s": MISUSED + "size",
     "attribute_exists(a) = :t": MISUSED + "attribute_exists",
-    "a = :x AND b.Name = :s": RESERVED + "Name",
+    "b.Name = :s AND a = :x": RESERVED + "Name",
     "#x = :x": NO_NAME + "#x",
     "a = :x AND size(a, b) = :n": NO_VALUE + ":x",
     "size(a, b) = :n AND a = :x": COUNT + "size, number of operands: 2",
@@ -92,7 +92,7 @@ CONDITIONS = {
     "size(size(a)) = :n": TYPE + "size, operand type: N",
     "attribute_type(a, :n)": TYPE + "attribute_type, operand type: N",
     "attribute_type(a, :s)": (
-        "Invalid attribute type name found; type: a, valid types: {B,NULL,SS,BOOL,L,BS,N,NS,S,M}"
+        "Invalid attribute type name found; type: a, valid types: {S,SS,N,NS,B,BS,BOOL,NULL,L,M}"
     ),
     "a BETWEEN :n AND :s": bounds("same data type for lower and upper bounds", "{N:1}", "{S:a}"),
     "a BETWEEN :ten AND :n": bounds(
@@ -114,18 +114,20 @@ UPDATES = {
     "SET a = :s, REMOVE b": syntax("REMOVE", ", REMOVE b"),
     "ADD a b": syntax("b", "a b"),
     "SET a = ((b))": REDUNDANT,
-    "SET a = f(b), name = :s": RESERVED + "name",
+    "SET a = f(name)": RESERVED + "name",
     "SET a = :s SET b = f(b)": "Invalid function name; function: f",
     "SET a = size(b)": "The function is not allowed in an update expression; function: size",
-    "SET a = :x set b = :s": 'The "SET" section can only be used once in an update expression;',
-    "SET a = :x, #x = :s": NO_NAME + "#x",
+    "SET a = :s set b = :s ADD c :x": (
+        'The "SET" section can only be used once in an update expression;'
+    ),
+    "SET #x = :x": NO_NAME + "#x",
     "SET a = :s, a = :x": NO_VALUE + ":x",
-    "REMOVE a[0] ADD #a :s": clash("overlap", "[a, [0]]", "[a]"),
+    "REMOVE a[0] ADD #a :n": clash("overlap", "[a, [0]]", "[a]"),
     "REMOVE a.b, a[0]": clash("conflict", "[a, b]", "[a, [0]]"),
-    "SET b = :s + :n ADD a :l": (
+    "ADD a :l SET b = :s + :n": (
         ACTION_TYPE + "ADD, operand type: LIST, typeSet: ALLOWED_FOR_ADD_OPERAND"
     ),
-    "DELETE a :n": ACTION_TYPE + "DELETE, operand type: NUMBER",
+    "DELETE a :n": (ACTION_TYPE + "DELETE, operand type: NUMBER, typeSet: ALLOWED_FOR_ADD_OPERAND"),
     "SET a = list_append(:l)": COUNT + "list_append, number of operands: 1",
     "SET a = if_not_exists(:s, :s)": NEEDS_PATH + "if_not_exists",
     "SET a = b - :s": TYPE + "-, operand type: S",
@@ -137,7 +139,7 @@ UPDATES = {
 PROJECTIONS = {
     "a,": syntax("<EOF>", ","),
     "a[:n]": syntax(":n", "[:n]"),
-    "#x, status": RESERVED + "status",
+    "status, #x": RESERVED + "status",
     "a, a, #x": NO_NAME + "#x",
     "#a, a": clash("overlap", "[a]", "[a]"),
     "m.k, m[0], l, l[0]": clash("overlap", "[l]", "[l, [0]]"),

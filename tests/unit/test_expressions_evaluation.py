@@ -9,7 +9,7 @@ from boto3.dynamodb.types import TypeSerializer
 from minidyn.errors import DynamoError, Stage
 from minidyn.expressions import Placeholders, compile_condition, compile_update
 from minidyn.expressions.tree import Action, Attribute, Call, Operation, Parameter
-from minidyn.values.normalise import TOO_DEEP, normalise_item
+from minidyn.values.normalise import RESULT_TOO_DEEP, normalise_item
 from minidyn.values.numbers import OVERFLOW
 from minidyn.values.plain import plain_item
 
@@ -168,7 +168,7 @@ def test_an_update_may_nest_32_levels(target, wrappers):
         value = {"L": [value]}
     update(f"SET {target} = :v", {":v": value}).apply(ITEM)
     too_deep = update(f"SET {target} = :v", {":v": {"L": [value]}})
-    with pytest.raises(DynamoError, match=TOO_DEEP):
+    with pytest.raises(DynamoError, match=RESULT_TOO_DEEP):
         too_deep.apply(ITEM)
 
 

@@ -86,7 +86,8 @@ def test_conditional_operator():
     assert legacy.filter_condition(conditions, "OR").matches(ITEM)
     assert not legacy.filter_condition(conditions, None).matches(ITEM)
     assert legacy.filter_condition({}, None) is None
-    assert "two or more elements" in refusal(legacy.expected, None, "OR")
+    assert "two or more elements" in refusal(legacy.expected, {"n": {"Exists": False}}, "OR")
+    assert "without Filter or Expected" in refusal(legacy.expected, None, "OR")
 
 
 def test_key_conditions():

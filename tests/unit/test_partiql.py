@@ -111,7 +111,7 @@ def test_any_plan_finds_what_a_scan_finds(client):
 @pytest.mark.parametrize("bookmark", [(1, b""), (0, b"\xff" * 9), (0, b"\0")])
 def test_a_forged_token_cannot_leave_its_statement(client, bookmark):
     request = {"Statement": WHERE + "pk = 'a'"}
-    token = next_tokens.write(request, next_tokens.Bookmark(*bookmark))
+    token = next_tokens.write(request, [next_tokens.Bookmark(*bookmark)])
     with refused("Invalid NextToken"):
         client.execute_statement(**request, NextToken=token)
 
