@@ -26,6 +26,9 @@ _SWEEP_SHARE = 0.02
 
 @contextmanager
 def serving(settings: Settings, region: str) -> Iterator[Server]:
+    if sys.stderr is None:
+        # It was closed. Left so, its descriptor would go to a socket or to the data file.
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     parts = Assembly(settings.options, region, settings.s3)
     database = parts.database
     with ExitStack() as cleanup:

@@ -9,6 +9,7 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import NotFound
 
 from minidyn import limits
+from minidyn.api.faults import LostConnection
 from minidyn.protocol import CONTENT_TYPE, Reply, Service
 from minidyn.server.callers import Callers
 from minidyn.server.request_log import describe
@@ -41,6 +42,8 @@ class Api:
         reply = self._service.handle(target, request.stream.read(), caller, encoding)
         if self._log and caller.is_logged:
             self._log(describe(target, reply, perf_counter() - began))
+        if reply.exchange and isinstance(reply.exchange.error, LostConnection):
+            raise reply.exchange.error
         reply = _compressed(reply, environ.get("HTTP_ACCEPT_ENCODING", ""))
         reply.headers["Content-Type"] = content_type
         return Response([reply.body], reply.status, reply.headers)

@@ -12,6 +12,7 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, Rule
 
+from minidyn.api.faults import LostConnection
 from minidyn.server.api import Api
 from minidyn.server.origins import OriginPolicy, wants_a_page
 from minidyn.server.request_log import printable
@@ -39,6 +40,8 @@ class App:
         request = Request(environ, populate_request=False)
         try:
             response = self._respond(request)
+        except LostConnection:
+            raise  # The server hangs up.
         except Exception:
             response = _report_bug(request)
         return response(environ, start_response)

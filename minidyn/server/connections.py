@@ -23,6 +23,7 @@ from werkzeug.http import http_date
 from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
 
 from minidyn import limits
+from minidyn.api.faults import LostConnection
 from minidyn.server import parsing
 from minidyn.server.responses import aws_error
 
@@ -145,7 +146,7 @@ class _KeepAliveHandler(WSGIRequestHandler):
             return  # Closed already, to make room.
         self._timer = timer
         self._base_environ = self._environ_of_connection()
-        with suppress(OSError):
+        with suppress(OSError, LostConnection):
             self.connection.settimeout(None)
             self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             try:

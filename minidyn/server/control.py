@@ -6,13 +6,13 @@ Each body mirrors a Python call: its members are that method's arguments.
 import inspect
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_args
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest, Conflict, Forbidden, InternalServerError
 from werkzeug.routing import Rule
 
-from minidyn.api.faults import Faults
+from minidyn.api.faults import FaultKind, Faults
 from minidyn.errors import DynamoError
 from minidyn.protocol import Service
 from minidyn.server.callers import Callers
@@ -20,7 +20,7 @@ from minidyn.server.loaded_state import LoadedState
 from minidyn.server.responses import json_body, json_response
 from minidyn.values import Json
 
-_FAULT_KINDS = ("throttle", "unprocessed", "conflict", "error")
+_FAULT_KINDS = get_args(FaultKind)
 
 
 class Control:

@@ -56,6 +56,22 @@ def test_an_applied_fault_writes_and_then_fails(client):
     assert client.keys() == ["a"]
 
 
+@pytest.mark.parametrize(("applied", "keys"), [(False, []), (True, ["a"])])
+def test_a_timeout_closes_the_connection_with_no_reply(client, applied, keys, capsys):
+    post(client, "faults", {"kind": "timeout", "operation": "PutItem", "applied": applied})
+    with pytest.raises(ConnectionError):
+        client.put("a")
+    client.close()
+    assert (client.keys(), capsys.readouterr().err) == (keys, "")
+
+
+def test_a_short_page_comes_after_so_many_calls(client):
+    for key in "abc":
+        client.put(key)
+    post(client, "faults", {"kind": "short_page", "operation": "Scan", "items": 2, "after": 1})
+    assert [client.call("Scan", TableName="app")["Count"] for _ in range(3)] == [3, 2, 3]
+
+
 def test_waiting_faults_can_be_cleared(client):
     post(client, "faults", {"kind": "throttle", "operation": "PutItem"})
     assert client.request("DELETE", "/_minidyn/faults").json == {"faults": []}
@@ -78,7 +94,7 @@ BAD_BODIES = [
     ("faults", THROTTLE | {"operation": {}}, "unknown operation"),
     ("faults", THROTTLE | {"times": "2"}, "times must be a whole number"),
     ("faults", THROTTLE | {"table": 7}, "table must be"),
-    ("faults", THROTTLE | {"count": 1}, "the members are operation, table, times"),
+    ("faults", THROTTLE | {"count": 1}, "the members are operation, table, index"),
     ("faults", THROTTLE | {"kind": "error", "applied": "no"}, "true or false"),
     ("faults", THROTTLE | {"kind": "unprocessed"}, "does not apply to PutItem"),
     ("clock/advance", {}, "give the step"),

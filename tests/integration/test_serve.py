@@ -1,7 +1,9 @@
 """`minidyn serve` as a process: starting, stopping, its options and its loaded state."""
 
 import json
+import os
 import re
+import resource
 import shlex
 import signal
 import socket
@@ -51,6 +53,22 @@ def test_a_log_that_nobody_reads_holds_nothing_up():
             assert {client.send("x" * 500, {}).status for _ in range(100)} == {400}
             time.sleep(0.05)
         assert server.stop() == 0
+
+
+def test_it_serves_with_standard_error_closed(seed):
+    with ServeProcess(*seed, preexec_fn=lambda: os.close(2)) as server:
+        assert server.client().keys() == ["seeded"]
+
+
+def test_out_of_descriptors_it_closes_the_longest_waiting_and_answers_any_operation():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))
+
+    with ServeProcess(preexec_fn=limit) as server:
+        clients = [server.client() for _ in range(50)]
+        assert [client.tables() for client in clients] == [[]] * 50
+        assert clients[-1].send("Scan", {"TableName": "app"}).error == "ResourceNotFoundException"
+        assert clients[-1].request("GET", "/_minidyn/clock").status == 200
 
 
 def test_a_port_in_use_gets_one_line_and_leaves_no_file(tmp_path):
