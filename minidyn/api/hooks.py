@@ -21,6 +21,19 @@ from minidyn.values import Json
 
 
 @dataclass(slots=True)
+class Authorisation:
+    """What came of holding a request to a role."""
+
+    role: str
+    granted: frozenset[str] = frozenset()
+    """The DynamoDB actions that the role allows on anything at all."""
+    used: tuple[str, ...] = ()
+    """The actions that the request needed, and was allowed."""
+    denials: tuple[str, ...] = ()
+    """Lines that say why it was denied, in whole or in part."""
+
+
+@dataclass(slots=True)
 class Exchange:
     """One request, and what has come of it so far."""
 
@@ -30,6 +43,8 @@ class Exchange:
     """Empty if the request did not fit its shape."""
     error: DynamoError | None = None
     reply: Json | None = None
+    authorisation: Authorisation | None = None
+    """None unless the request was under a role."""
     afterwards: Callable[[], None] | None = None
     """What is left to do of an injected fault, once the handler has run."""
     context: Context = field(init=False)
