@@ -10,9 +10,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 from uuid import uuid4
 
-_ARN = re.compile(r"arn:(aws[a-z-]*):([^:]+):([^:]+):([^:]+):(.+)", re.DOTALL)
+_ARN = re.compile(r"arn:([^:]*):([^:]*):([^:]*):([^:]*):(.+)", re.DOTALL)
 _TABLE = re.compile(r"table/([^/]+)")
 _KIND = re.compile(r"(?:table/[^/]+/(?!table/))?([^/]+)/[^/]+")
+TIMED_ID = re.compile("[0-9]+-[0-9a-f]{8}")
 _PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
 
 
@@ -38,16 +39,27 @@ class Arn(NamedTuple):
         match = _TABLE.match(self.resource)
         return match[1] if match else ""
 
+    @property
+    def is_in_its_partition(self) -> bool:
+        return self.partition == partition_of(self.region)
+
 
 def partition_of(region: str) -> str:
     return next((name for start, name in _PARTITIONS.items() if region.startswith(start)), "aws")
 
 
-def parse_arn(text: str, kind: str | None = None, service: str = "dynamodb") -> Arn | None:
-    """The ARN's parts. None unless it is of `service` and, if one is given, of `kind`."""
+def split_arn(text: str) -> Arn | None:
+    """The parts of any service's ARN. All but the resource may be empty."""
     match = _ARN.fullmatch(text)
-    arn = Arn(*match.groups()) if match else None
-    return arn if arn and arn.service == service and kind in (None, arn.kind) else None
+    return Arn(*match.groups()) if match else None
+
+
+def parse_arn(text: str, kind: str | None = None, service: str = "dynamodb") -> Arn | None:
+    """The ARN's parts. None unless it is whole, of `service` and, if one is given, of `kind`."""
+    arn = split_arn(text)
+    if arn is None or not all(arn) or not arn.partition.startswith("aws"):
+        return None
+    return arn if arn.service == service and kind in (None, arn.kind) else None
 
 
 def table_name(name_or_arn: str) -> str:
