@@ -10,7 +10,7 @@ from minidyn.engine.context import Context
 from minidyn.insight.failure_details import FailureDetail, details_of, weight_of
 from minidyn.insight.origin import Origin
 from minidyn.insight.text import Key, clip, count, exact_part, show_key, some
-from minidyn.values import SCALAR_TYPES
+from minidyn.values import SCALAR_TYPES, Json
 from minidyn.values.plain import plain_item
 from minidyn.values.sizes import item_size
 
@@ -108,7 +108,7 @@ class Summary:
         return clip(f"{self.operation} {', '.join(self.tables)}{index}".strip(), 160)
 
     def show_origin(self) -> str:
-        return "{}:{}".format(*self.origin) if self.origin else "no user code on the stack"
+        return str(self.origin) if self.origin else "no user code on the stack"
 
     def outcome(self) -> str:
         if self.error:
@@ -127,10 +127,11 @@ class Summary:
 class Call:
     """One request that reached the emulator. Each retry is a call of its own."""
 
-    __slots__ = ("_summary",)
+    __slots__ = ("_request", "_summary")
 
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: Summary, request: Json) -> None:
         self._summary = summary
+        self._request = request
 
     def __repr__(self) -> str:
         return f"<Call {self._summary}>"
@@ -140,8 +141,13 @@ class Call:
         return self._summary.operation
 
     @property
+    def request(self) -> Json:
+        """The request's members as they were sent. Empty if it did not fit its shape."""
+        return self._request
+
+    @property
     def table(self) -> str | None:
-        """The first, if the call names several."""
+        """The table's name: the first, if the call names several."""
         return self._summary.table
 
     @property
@@ -160,7 +166,7 @@ class Call:
 
     @property
     def write_units(self) -> float:
-        """Writes to indexes included."""
+        """The WCU billed, writes to indexes included."""
         return self._summary.write_units
 
     @property
@@ -171,15 +177,15 @@ class Call:
     @property
     def file(self) -> str | None:
         """The user code that made the call. None over HTTP."""
-        return self._summary.origin[0] if self._summary.origin else None
+        return self._summary.origin.file if self._summary.origin else None
 
     @property
     def line(self) -> int | None:
-        return self._summary.origin[1] if self._summary.origin else None
+        return self._summary.origin.line if self._summary.origin else None
 
 
 class CallLog:
-    """The newest calls. Older ones give up their bulky details first, and then their place."""
+    """Keeps the newest calls. Older ones lose their large details first, and are then dropped."""
 
     def __init__(self) -> None:
         self._summaries: deque[Summary] = deque(maxlen=CALLS_KEPT)

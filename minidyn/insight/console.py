@@ -43,7 +43,8 @@ def explanation_json(insight: Insight, number: int) -> Json:
 
 def _explain(insight: Insight, call: Summary) -> str | None:
     with insight.database.lock:
-        return "\n".join(Explainer(insight.database, ROWS_EXAMINED).explain(call)) or None
+        explainer = Explainer(insight.database, insight.rolled_back, ROWS_EXAMINED)
+        return "\n".join(explainer.explain(call)) or None
 
 
 def _call_json(insight: Insight, call: Summary) -> Json:

@@ -13,8 +13,16 @@ import orjson
 from minidyn.engine.database import Database
 from minidyn.expressions.display import describe
 from minidyn.insight.calls import Summary
-from minidyn.insight.failure_details import AllFiltered, FalseCondition, Miss, MissingTable
+from minidyn.insight.failure_details import (
+    AllFiltered,
+    FailureDetail,
+    FalseCondition,
+    Miss,
+    MissingTable,
+)
 from minidyn.insight.nearest import KeyFinder
+from minidyn.insight.positions import partitions
+from minidyn.insight.rolled_back import Place, RolledBack
 from minidyn.insight.text import (
     Source,
     clip,
@@ -35,16 +43,26 @@ SECTION_LENGTH = 6000
 _LINE_LENGTH = 400
 _ROWS_SEARCHED = 250_000
 _ITEMS_DECODED = 2000
+_SCAN_ORDER = (
+    "the order of partitions is not defined, here or on AWS: sort a Scan's items before "
+    "comparing them"
+)
 
 
-def failure_section(database: Database, calls: Sequence[Summary], total: int) -> str:
+def failure_section(
+    database: Database, rolled_back: RolledBack, calls: Sequence[Summary], total: int
+) -> str:
+    """List the last of a test's `total` calls, each with its explanation."""
     errors = [call for call in calls[:-CALLS_SHOWN] if call.error][-EARLIER_ERRORS_SHOWN:]
-    explainer = Explainer(database, _ROWS_SEARCHED)
+    explainer = Explainer(database, rolled_back, _ROWS_SEARCHED)
+    last_scan = next(filter(explainer.spans_partitions, reversed(calls)), None)
     blocks: list[str] = []
     # Newest first, so that the oldest calls are the ones to go if room runs out.
     for call in reversed([*errors, *calls[-CALLS_SHOWN:]]):
         notes = [f"at {call.show_origin()}" if call.origin else "", call.error_text or ""]
         notes += explainer.explain(call)
+        if call is last_scan:
+            notes.append(_SCAN_ORDER)
         number = total - (calls[-1].number - call.number)
         lines = [f"{number}. {call}", *(f"     {clip(n, _LINE_LENGTH)}" for n in notes if n)]
         block = "\n".join(lines)[:SECTION_LENGTH]
@@ -57,10 +75,11 @@ def failure_section(database: Database, calls: Sequence[Summary], total: int) ->
 
 
 class Explainer:
-    """Use one under one hold of the lock. It searches at most `reach` rows of a table."""
+    """Explains calls, searching at most `reach` rows. Hold the lock for as long as it is used."""
 
-    def __init__(self, database: Database, reach: int) -> None:
+    def __init__(self, database: Database, rolled_back: RolledBack, reach: int) -> None:
         self._database = database
+        self._rolled_back = rolled_back
         self._reach = reach
         self._finders: dict[tuple[Source, int], KeyFinder] = {}
 
@@ -79,12 +98,42 @@ class Explainer:
                     ]
                 case MissingTable():
                     told = list(self._missing_table(detail, call.namespace))
+            if cause := self._rollback_behind(detail, call):
+                told.append(cause)
             has_several_parts = call.key_count > 1 or call.operation.endswith(("Items", "action"))
             if has_several_parts and isinstance(detail, FalseCondition | Miss):
                 table = f"{detail.table} " if isinstance(detail, FalseCondition) else ""
                 told = [f"for {table}{show_key(detail.key)}:", *(f"  {line}" for line in told)]
             lines += told
         return lines
+
+    def spans_partitions(self, call: Summary) -> bool:
+        """Whether a call scanned several items, from what may be several partitions."""
+        if not call.scans or call.items_returned < 2:
+            return False
+        namespace = self._database.store.namespaces.get(call.namespace)
+        table = namespace.tables.get(call.tables[0]) if namespace else None
+        source = table.indexes.get(call.index) if table and call.index else table
+        return source is None or len(list(islice(partitions(source.rows), 2))) != 1
+
+    def _rollback_behind(self, detail: FailureDetail, call: Summary) -> str | None:
+        """Say which rollback removed what the call looked for, if one did."""
+        match detail:
+            case MissingTable(name, None):
+                missed, cause = (
+                    "this table",
+                    self._rolled_back.cause_of(Place(call.namespace, name)),
+                )
+            case FalseCondition(stored=None):
+                place = Place(call.namespace, detail.table, None, detail.position)
+                missed, cause = "this item", self._rolled_back.cause_of(place)
+            case Miss(was_stale=False) if table := detail.table():
+                place = Place(call.namespace, table.name, detail.index_name)
+                missed = "a matching item"
+                cause = self._rolled_back.cause_between(place, detail.low, detail.high)
+            case _:
+                return None
+        return cause and f"{missed} was removed by {cause}"
 
     def _miss(self, miss: Miss) -> Iterator[str]:
         table = miss.table()
@@ -97,7 +146,7 @@ class Explainer:
             yield "a match is stored now, but was written after this call"
         else:
             yield self._nearest(source, miss)
-            if isinstance(source, Index) and len(source.rows) < len(table.rows):
+            if miss.key and isinstance(source, Index) and len(source.rows) < len(table.rows):
                 yield from self._left_out(table, source, exact_part(miss.key))
 
     def _nearest(self, source: Source, miss: Miss) -> str:

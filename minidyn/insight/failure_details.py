@@ -25,6 +25,7 @@ DETAILS_PER_CALL = 3
 class FalseCondition(NamedTuple):
     table: str
     key: Item
+    position: bytes
     condition: Condition | None
     """None for an INSERT, whose condition goes without saying."""
     stored: Item | None
@@ -69,9 +70,9 @@ def weight_of(detail: FailureDetail) -> int:
 
 def _all_details(exchange: Exchange) -> Iterator[FailureDetail]:
     context, error = exchange.context, exchange.error
-    for (table, write, _, _), stored in context.failed_conditions:
+    for (table, write, _, position), stored in context.failed_conditions:
         key = table.key.key_of(write.attributes)
-        yield FalseCondition(table.name, key, write.condition, stored)
+        yield FalseCondition(table.name, key, position, write.condition, stored)
     for (table, key, position, _), record in context.lookups:
         if record is None:
             was_stale = table.rows.get(position) is not None
@@ -87,8 +88,8 @@ def _empty_page(page: Page) -> Iterator[FailureDetail]:
     read = page.read
     if read.filter and page.scanned:
         yield AllFiltered(page.scanned, read.filter)
-    # The page after the last full one is often empty, and no puzzle.
-    elif read.key_tests and read.resumed_after is None:
+    # The page after the last full one is often empty, and so is a segment of a parallel Scan.
+    elif read.resumed_after is None and (read.key_tests or not (read.index or read.table).rows):
         stored = (read.index or read.table).rows.positions(read.low, read.high)
         name = read.index.name if read.index else None
         yield Miss(ref(read.table), name, read.key_tests, read.low, read.high, any(stored))

@@ -1,22 +1,21 @@
-"""`Insight`: hears of every request, and answers questions about them."""
+"""`Insight`: logs every request, and answers questions about them."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from minidyn.api.hooks import Exchange, Hook
-from minidyn.engine.context import Context
 from minidyn.engine.database import Database
 from minidyn.insight.advice.findings import Finding, Inspection
 from minidyn.insight.budgets import Budget
 from minidyn.insight.calls import Call, CallLog, Summary
 from minidyn.insight.cost import Estimate, check_amount, estimate, prices_with
 from minidyn.insight.origin import OriginFinder
+from minidyn.insight.rolled_back import RolledBack
 from minidyn.insight.usage_stats import UsageStats
 from minidyn.storage.tables import Table
 
-Listener = Callable[[Summary, Context], None]
+Listener = Callable[[Summary, Exchange], None]
 
 
 class Insight(Hook):
@@ -28,26 +27,23 @@ class Insight(Hook):
         """Also the number of the newest call. A rollback does not lower it."""
         self.log = CallLog()
         self.usage_stats = UsageStats(database.journal)
+        self.rolled_back = RolledBack(database.store)
         self.listeners: list[Listener] = []
-        """Each hears of every call, under the lock."""
+        """Each is told of every logged call, under the lock."""
         self._origins = OriginFinder()
 
     def after_commit(self, exchange: Exchange) -> None:
         if not exchange.caller.is_logged:
             return
-        try:
-            summary = Summary(self.calls_made + 1, exchange, self._origins.find())
-            self.calls_made += 1
-            self.log.add(summary)
-            for listener in self.listeners:
-                listener(summary, exchange.context)
-            self.usage_stats.gather(exchange, summary)
-        except Exception:
-            # The request has already taken effect, so its caller must still get the reply.
-            logging.getLogger("minidyn").exception("could not log a %s", exchange.operation)
+        summary = Summary(self.calls_made + 1, exchange, self._origins.find())
+        self.calls_made += 1
+        self.log.add(summary)
+        for listener in self.listeners:
+            listener(summary, exchange)
+        self.usage_stats.gather(exchange, summary)
 
     def reset(self) -> None:
-        """Drop the evidence for advice, undoably. The log stays."""
+        """Drop the usage stats, undoably. The log stays."""
         self.database.journal.assign(self, "usage_stats", UsageStats(self.database.journal))
 
     def tables(self, namespace: str | None = None) -> list[Table]:
@@ -60,8 +56,8 @@ class Insight(Hook):
     def record(self) -> Iterator[list[Call]]:
         calls: list[Call] = []
 
-        def listener(summary: Summary, _: Context) -> None:
-            calls.append(Call(summary))
+        def listener(summary: Summary, exchange: Exchange) -> None:
+            calls.append(Call(summary, exchange.request))
 
         with self.database.lock:
             self.listeners.append(listener)
@@ -102,4 +98,5 @@ class Insight(Hook):
         from minidyn.insight.explanations import failure_section
 
         with self.database.lock:
-            return failure_section(self.database, self.log.after(since), self.calls_made - since)
+            calls, total = self.log.after(since), self.calls_made - since
+            return failure_section(self.database, self.rolled_back, calls, total)

@@ -1,41 +1,69 @@
-"""The line of user code behind a call: the innermost frame that no library owns."""
+"""Finds the user's code behind a call: the line that made it, and the test's line behind that."""
 
 import os
 import sys
 from types import FrameType
-
-Origin = tuple[str, int]
+from typing import Literal, NamedTuple
 
 # By name as well as by place: these may be checked out, or vendored beside the application.
 _LIBRARIES = frozenset({"minidyn", "boto3", "botocore", "aiobotocore", "aioboto3", "pynamodb"})
+_TEST_RUNNERS = ("_pytest.", "unittest.case")
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 _STANDARD_LIBRARY = (os.__file__.removesuffix("os.py"), "<frozen ")
 _FILES_REMEMBERED = 10_000
 
+_Owner = Literal["user", "library", "runner"]
+
+
+class Origin(NamedTuple):
+    """The innermost frame that no library owns."""
+
+    file: str
+    line: int
+    outer: tuple[str, int] | None
+    """The line of the test, fixture or script that led there, if that is another frame."""
+
+    def __str__(self) -> str:
+        outer = ", from {}:{}".format(*self.outer) if self.outer else ""
+        return f"{self.file}:{self.line}{outer}"
+
 
 class OriginFinder:
     def __init__(self) -> None:
-        self._is_users: dict[str, bool] = {}
+        self._owners: dict[str, _Owner] = {}
 
     def find(self) -> Origin | None:
-        """None on a server's thread, which has no such frame."""
-        is_users = self._is_users
+        """Search the caller's stack. None on a server's thread, which has no user code."""
+        owners = self._owners
+        inner = outer = None
         frame: FrameType | None = sys._getframe(1)
         while frame is not None:
-            file = frame.f_code.co_filename
-            if is_users[file] if file in is_users else self._judge(frame):
-                return file, frame.f_lineno
+            owner = owners.get(frame.f_code.co_filename) or self._owner_of(frame)
+            if owner == "user":
+                inner, outer = inner or frame, frame
+                # Beyond a test there may be the user's own decorators.
+                if frame.f_code.co_name.startswith("test_"):
+                    break
+            elif owner == "runner" and inner:
+                break
             frame = frame.f_back
-        return None
+        if inner is None or outer is None:
+            return None
+        outer_line = None if outer is inner else (outer.f_code.co_filename, outer.f_lineno)
+        return Origin(inner.f_code.co_filename, inner.f_lineno, outer_line)
 
-    def _judge(self, frame: FrameType) -> bool:
-        if len(self._is_users) >= _FILES_REMEMBERED:
-            self._is_users.clear()
-        file = frame.f_code.co_filename
-        package = str(frame.f_globals.get("__name__")).partition(".")[0]
-        self._is_users[file] = not (
-            package in _LIBRARIES
+    def _owner_of(self, frame: FrameType) -> _Owner:
+        if len(self._owners) >= _FILES_REMEMBERED:
+            self._owners.clear()
+        file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+        owner: _Owner = "user"
+        if module.startswith(_TEST_RUNNERS):
+            owner = "runner"
+        elif (
+            module.partition(".")[0] in _LIBRARIES
             or file.startswith(_STANDARD_LIBRARY)
             or _INSTALLED.intersection(file.replace("\\", "/").split("/"))
-        )
-        return self._is_users[file]
+        ):
+            owner = "library"
+        self._owners[file] = owner
+        return owner

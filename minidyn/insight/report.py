@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from minidyn.engine.context import Context
+from minidyn.api.hooks import Exchange
 from minidyn.engine.database import Database
 from minidyn.insight.advice.findings import Finding, finding_from_json, finding_json, identity_of
 from minidyn.insight.advice.reads import unused_index
@@ -101,7 +101,8 @@ class Report:
     def render(self) -> str:
         return "\n".join([*self._pattern_lines(Prices()), "", *self._advice_lines()])
 
-    def _hear(self, call: Summary, context: Context) -> None:
+    def _hear(self, call: Summary, exchange: Exchange) -> None:
+        context = exchange.context
         # Only calls that touch items are billed, and only they are ways of access.
         if not context.charges:
             return

@@ -34,6 +34,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "templates and seed files to load into the emulator, from the root directory",
         type="args",
     )
+    parser.addini(
+        "minidyn_rollback",
+        "undo what each test did; false lets ordered tests share their data",
+        type="bool",
+        default=True,
+    )
     group = parser.getgroup("minidyn")
     group.addoption(
         "--minidyn-report",

@@ -61,6 +61,8 @@ class Run:
         self.emulators = Emulators(config)
         self._session: _Session | None = None
         self._guards: dict[Emulator, SeedGuard] = {}
+        self._rolls_back: bool = config.getini("minidyn_rollback")
+        self._rollbacks: dict[Emulator, Rollback] = {}
         self._test: _Test | None = None
         self._mocks: list[Emulator] = []
         self._activities: list[TestActivity] = []
@@ -124,12 +126,16 @@ class Run:
     @pytest.hookimpl(wrapper=True)
     def pytest_fixture_setup(self, fixturedef: Fixture, request: Any) -> Generator[None, Any, Any]:
         with ExitStack() as stack:
+            if fixturedef.scope != "function":
+                stack.enter_context(self._keeping())
             # Ours seeds nothing, and any snapshot taken while it is set up is the test's.
             if fixturedef.argname != "minidyn_session":
                 for guard in list(self._guards.values()):
                     stack.enter_context(guard.watching(fixturedef, request))
             if self._session is not None:
                 stack.enter_context(self._session.watching(fixturedef))
+            if fixturedef.scope != "function":
+                stack.enter_context(self._keeping_teardown(request))
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
@@ -141,12 +147,33 @@ class Run:
             report.sections += [("minidyn", text) for text in texts if text]
         return report
 
+    @contextmanager
+    def _keeping_teardown(self, request: pytest.FixtureRequest) -> Iterator[None]:
+        """Arrange to keep what a fixture writes in its teardown. The block is its set-up."""
+        # Finalizers run in reverse, so these two enclose the fixture's own.
+        teardown = ExitStack()
+        request.addfinalizer(teardown.close)
+        try:
+            yield
+        finally:
+            request.addfinalizer(lambda: teardown.enter_context(self._keeping()))
+
+    @contextmanager
+    def _keeping(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            for rollback in self._rollbacks.values():
+                stack.enter_context(rollback.keeping())
+            yield
+
     def _shared(self, options: dict[str, Any]) -> Emulator:
         if self._session is not None and options == self._session.options:
             # Even if a test closed it: a new one would silently lack the session's seed.
             return self._session.emulator
         emulator = self.emulators.shared(options)
-        self._guards.setdefault(emulator, SeedGuard(emulator))
+        if emulator not in self._guards:
+            self._guards[emulator] = SeedGuard(emulator)
+            if self._rolls_back:
+                self._rollbacks[emulator] = Rollback(emulator)
         return emulator
 
     def _own(self, test: _Test, options: dict[str, Any]) -> Emulator | None:
@@ -158,6 +185,8 @@ class Run:
                 refuse(f"pytest.mark.minidyn takes only keywords, not {marker.args!r}")
             options |= marker.kwargs
         emulator = test.ending.enter_context(self.emulators.new(options, "pytest.mark.minidyn"))
+        # A wider fixture's seed would go with this emulator. The guard notices it by the snapshot.
+        test.ending.enter_context(emulator.snapshot())
         self._guards[emulator] = SeedGuard(emulator, lasts_one_test=True)
         test.ending.callback(self._guards.pop, emulator)
         return emulator
@@ -165,7 +194,8 @@ class Run:
     def _cover(self, test: _Test, emulator: Emulator) -> None:
         if emulator not in test.covered:
             test.covered.add(emulator)
-            test.ending.callback(Rollback(emulator).undo)
+            if rollback := self._rollbacks.get(emulator):
+                test.ending.enter_context(rollback.undoing(test.item.nodeid))
             test.ending.callback(self._track(emulator).warn_of_unfired_faults, test.item)
             test.ending.callback(self.emulators.on_rollback, emulator)
 

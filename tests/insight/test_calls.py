@@ -35,6 +35,16 @@ def test_a_call_says_what_was_asked_and_what_it_cost(db, indexed):
     assert repr(calls[1]) == '<Call Query app index gsi gpk="red" -> 1 item>'
 
 
+def test_a_call_has_its_request_as_it_was_sent(db, table):
+    with db.record() as calls:
+        table.get_item(Key=row("a"), ConsistentRead=True)
+        table.put_item(Item=row("a"), ConditionExpression="attribute_not_exists(pk)")
+
+    key = {"pk": S("a"), "sk": S("META")}
+    assert calls[0].request == {"TableName": "app", "Key": key, "ConsistentRead": True}
+    assert calls[1].request["ConditionExpression"] == "attribute_not_exists(pk)"
+
+
 def test_partiql_names_its_table_and_index(db, client, indexed):
     indexed()
     with db.record() as calls:
@@ -104,7 +114,7 @@ def test_results_show_few_attributes(db, make_table):
 
     assert public(calls[0]) == {
         *("operation", "table", "index", "key", "error"),
-        *("read_units", "write_units", "file", "line"),
+        *("read_units", "write_units", "file", "line", "request"),
     }
     assert public(db.advice()[0]) == {"rule", "table", "message"}
     assert public(db.cost(calls)) == {"on_demand", "provisioned", "storage"}

@@ -33,6 +33,18 @@ def test_a_test_that_made_no_call_has_no_section(section):
     assert section() == ""
 
 
+def test_a_scan_of_several_partitions_says_once_that_their_order_is_not_defined(table, section):
+    for sort_key in "12":
+        table.put_item(Item=row("a", sort_key))
+    table.scan()
+    assert "order" not in section()
+
+    table.put_item(Item=row("b"))
+    table.scan()
+    assert section().count("the order of partitions is not defined") == 1
+    assert section().endswith("before comparing them")
+
+
 def test_each_call_has_its_table_key_outcome_and_line(table, section):
     table.put_item(Item=row("a"))
     line = line_above()

@@ -37,7 +37,7 @@ def test_the_section_lists_only_that_tests_calls_with_the_lines_that_made_them(s
         [
             "*- minidyn -*",
             "1. PutItem app*mine*",
-            "*at *application.py:*",
+            "*at *application.py:*, from *test_it.py:10",
             "2. GetItem app*user#1*",
             "*at *test_it.py:11",
             "*nearest stored keys: *USER#1*",
@@ -85,6 +85,67 @@ def test_the_usual_puzzles_are_explained_before_the_rollback(suite, line, phrase
     )
     section = sections(suite.run())["test_it"]
     assert [phrase for phrase in phrases if phrase not in section] == [], section
+
+
+def test_a_miss_of_what_a_rollback_removed_says_so(suite):
+    suite.write(
+        test_it="""
+        @pytest.fixture(scope="session", autouse=True)
+        def seed(minidyn_session):
+            create()
+
+        def test_writes():
+            create("mine")
+            put("a")
+            put("deleted")
+            CLIENT.delete_item(TableName="app", Key={"pk": {"S": "deleted"}})
+
+        def test_table(): keys("mine")
+        def test_get(): assert get("a")
+        def test_scan(): assert keys()
+        def test_select():
+            assert CLIENT.execute_statement(Statement="SELECT * FROM app WHERE pk = 'a'")["Items"]
+        def test_condition():
+            CLIENT.delete_item(
+                TableName="app", Key={"pk": {"S": "a"}}, ConditionExpression="attribute_exists(pk)"
+            )
+
+        def test_other_table(): keys("other")
+        def test_other_item(): assert get("b")
+        def test_deleted_item(): assert get("deleted")
+        """
+    )
+    found = sections(suite.run())
+    told = "removed by the rollback after test_it.py::test_writes; "
+    assert len(found) == 8
+    assert [test for test in found if told in found[test]] == [
+        *("test_table", "test_get", "test_scan", "test_select", "test_condition")
+    ]
+    assert "minidyn_rollback = false" in found["test_get"]
+
+
+def test_the_tests_own_line_is_found_inside_decorators_and_in_fixtures(suite):
+    suite.write(
+        test_it="""
+        def decorated(test):
+            return lambda minidyn: test()
+
+        @decorated
+        def test_decorated():
+            keys()
+
+        @pytest.fixture
+        def broken(minidyn):
+            keys()
+
+        def test_fixture(broken): ...
+        """
+    )
+    found = sections(suite.run())
+    assert [text.splitlines()[1].rpartition("/")[2] for text in found.values()] == [
+        "test_it.py:7",
+        "test_it.py:11",
+    ]
 
 
 def test_the_section_is_bounded(suite):

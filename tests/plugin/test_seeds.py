@@ -300,3 +300,82 @@ def test_the_session_intercepts_until_the_run_ends_and_no_longer(suite):
     )
     suite.run().assert_outcomes(passed=1)
     assert BaseClient._resolve_endpoint_ruleset is before
+
+
+def test_a_session_fixture_that_only_selects_may_come_late(suite):
+    late_seed(suite, "create('wide')", "CLIENT.execute_statement(Statement='SELECT * FROM wide')")
+    suite.run("test_1.py").assert_outcomes(passed=3)
+
+
+IN_A_THREAD = """
+    from concurrent.futures import ThreadPoolExecutor
+
+    def in_a_thread(*call):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(*call).result()
+"""
+
+
+@pytest.mark.parametrize("hook", ["logfinish", "logstart", "setup"])
+def test_a_stray_threads_write_between_tests_does_not_join_the_seed(suite, hook):
+    suite.write(
+        conftest=IN_A_THREAD
+        + SESSION_SEED
+        + f"""
+        seeded.append(True)
+
+    seeded = []
+
+    def pytest_runtest_{hook}():
+        if seeded:
+            in_a_thread(put, "stray")
+    """,
+        test_it="""
+        @pytest.fixture(scope="module")
+        def late_seed():
+            put("late")
+
+        def test_first(seed): ...
+        def test_next(late_seed): ...
+        def test_last(): assert keys() == ["late", "session"]
+        """,
+    )
+    suite.run().assert_outcomes(passed=3)
+
+
+def test_what_wider_fixtures_write_from_threads_is_kept_and_so_is_what_hooks_write(suite):
+    suite.write(
+        conftest=SESSION_SEED
+        + """
+    def pytest_runtest_setup(item):
+        if item.name == "test_after":
+            put("hook")
+    """,
+        test_1=IN_A_THREAD
+        + """
+    @pytest.fixture(scope="module")
+    def threaded(seed):
+        in_a_thread(put, "set-up")
+        yield
+        in_a_thread(put, "teardown")
+
+    def test_before(seed): ...
+    def test_inside(threaded): ...
+    """,
+        test_2="def test_after(): assert keys() == ['hook', 'session', 'set-up', 'teardown']",
+    )
+    suite.run().assert_outcomes(passed=3)
+
+
+@pytest.mark.parametrize("autouse", [True, False])
+def test_with_no_rollback_ordered_tests_share_their_data(suite, autouse):
+    suite.configure(minidyn_rollback=False, minidyn_autouse=autouse)
+    suite.write(
+        test_it="""
+        def test_creates(minidyn): create("app", "a")
+        @pytest.mark.minidyn
+        def test_has_its_own(): create("app", "own")
+        def test_reads(minidyn): assert keys() == ["a"]
+        """
+    )
+    suite.run().assert_outcomes(passed=3)

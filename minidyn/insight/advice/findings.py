@@ -74,4 +74,4 @@ class Inspection(NamedTuple):
 
 
 def made_at(origin: Origin | None) -> str:
-    return " at {}:{}".format(*origin) if origin else ""
+    return f" at {origin.file}:{origin.line}" if origin else ""
