@@ -9,12 +9,12 @@ import click
 from botocore.exceptions import BotoCoreError, ClientError
 
 from minidyn.cli.remote import Address, Endpoint
-from minidyn.cli.settings import _parameters
+from minidyn.cli.settings import only_table, parameters
 from minidyn.emulator.assembly import Assembly
 from minidyn.engine.database import Options
 from minidyn.errors import DynamoError
 from minidyn.files.exporting import export_through
-from minidyn.files.loading import read_seed
+from minidyn.files.loading import COMMAND_LINE, read_seed
 from minidyn.files.loading.remote import rehearse, send_seed
 
 # Never from the environment: a shell that points at production must not redirect a load.
@@ -35,13 +35,19 @@ _allow_remote = click.option(
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("--table", metavar="NAME", help="The table for files that name none.")
+@click.option(
+    "--table",
+    metavar="NAME",
+    multiple=True,
+    callback=only_table,
+    help="The table for files that name none.",
+)
 @click.option("--key", metavar="PK[,SK]", help="Create that table, if missing, with this key.")
 @click.option(
     "--param",
     metavar="NAME=VALUE",
     multiple=True,
-    callback=_parameters,
+    callback=parameters,
     help="A template's parameter; repeatable.",
 )
 @_endpoint
@@ -68,6 +74,7 @@ def load(
             parameters=param,
             region=endpoint.region,
             account_id=options.account_id,
+            way_in=COMMAND_LINE,
         )
         stage = Assembly(options, endpoint.region)
         rehearse(endpoint.call, seed, stage.service, stage.caller(), progress=progress)

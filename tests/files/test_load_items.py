@@ -164,7 +164,7 @@ def test_a_bad_file_is_named_with_its_place_and_no_file_is_loaded(
 @pytest.mark.parametrize(
     ("keywords", "cause"),
     [
-        ({}, "name no table; give one with table= or --table"),
+        ({}, "name no table; give one with table= or .TABLE=PATH."),
         ({"table": "absent"}, "there is no table absent; .* key="),
         ({"table": "people", "key": "name"}, "already has the key id, not name"),
         ({"table": "fresh", "key": "a,b,c"}, "one name or two"),

@@ -249,7 +249,7 @@ DOUBLING = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" 
 BAD_FILES = {
     "a parameter with no value": (
         named({"Ref": "Name"}, Parameters={"Name": {"Type": "String"}}),
-        r"Resources\.T: TableName: the parameter Name has no default; .*--param Name=VALUE",
+        r"Resources\.T: TableName: the parameter Name has no default; .*parameters=",
     ),
     "a name that only AWS knows": (named({"Fn::ImportValue": "x"}), "known only to AWS"),
     "a name that refers to itself": (named({"Ref": "T"}), "T refers to itself"),

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from warnings import catch_warnings
 
 # The loader would import this on first use, too late for atheris to instrument it.
-import minidyn.files.loading.safe_yaml  # noqa: F401
+import minidyn.files.safe_yaml  # noqa: F401
 from minidyn.files.loading import LoadError, load
 from tests.fuzz.sandbox import CALLER, Sandbox
 from tests.fuzz.tokens import splicer, value_swapper
@@ -42,7 +43,7 @@ def mutate(text, random):
 def check(data):
     file.write_bytes(data)
     target = {"table": "fresh", "key": "pk,sk"} if len(data) % 4 == 0 else {"table": "app"}
-    with sandbox.rolled_back():
+    with sandbox.rolled_back(), catch_warnings(action="ignore"):
         try:
             load(sandbox.service, CALLER, [file], **target)
         except LoadError as refusal:

@@ -7,28 +7,43 @@ A server reads its seed once, and applies it again at each reset.
 """
 
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
+from pathlib import Path
+from traceback import walk_stack
 from typing import Any
 
 from minidyn.engine.database import Caller
-from minidyn.files.loading.applying import apply_seed
-from minidyn.files.loading.errors import LoadError
-from minidyn.files.loading.reading import read_seed
+from minidyn.files.errors import COMMAND_LINE, PYTEST, PYTHON, LoadError, LoadWarning, WayIn
+from minidyn.files.loading.applying import Outcome, apply_seed
+from minidyn.files.loading.reading import StrPath, read_seed
+from minidyn.files.loading.seed import Seed
 from minidyn.protocol import Service
 
-__all__ = ["LoadError", "apply_seed", "load", "read_seed"]
+__all__ = [
+    "COMMAND_LINE",
+    "PYTEST",
+    "LoadError",
+    "Outcome",
+    "Seed",
+    "apply_seed",
+    "load",
+    "read_seed",
+]
 
 
 def load(
     service: Service,
     caller: Caller,
-    paths: Iterable[str | PathLike[str]],
+    paths: Iterable[StrPath],
     *,
     table: str | None = None,
     key: str | Sequence[str] | None = None,
     parameters: Mapping[str, Any] | None = None,
+    way_in: WayIn = PYTHON,
+    folder: Path = Path(),
 ) -> None:
+    """Read and apply, with each notice as a `LoadWarning`. If that raises, nothing is loaded."""
     seed = read_seed(
         paths,
         table=table,
@@ -36,5 +51,18 @@ def load(
         parameters=parameters,
         region=caller.region,
         account_id=service.database.options.account_id,
+        way_in=way_in,
+        folder=folder,
     )
-    apply_seed(service, caller, seed, progress=sys.stderr is not None and sys.stderr.isatty())
+
+    def report(outcome: Outcome) -> None:
+        for notice in seed.notices + outcome.notices:
+            warnings.warn(notice, LoadWarning, stacklevel=_depth_of_users_code())
+
+    progress = sys.stderr is not None and sys.stderr.isatty()
+    apply_seed(service, caller, seed, progress=progress, report=report)
+
+
+def _depth_of_users_code() -> int:
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(sys._getframe(1)))
+    return next((n for n, name in enumerate(modules, 1) if not name.startswith("minidyn.")), 1)

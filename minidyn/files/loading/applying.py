@@ -5,15 +5,18 @@ import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from itertools import islice
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller
 from minidyn.engine.tables import changeable_table
 from minidyn.engine.writes import Write, apply_change, plan, resolve_write
-from minidyn.files.loading.errors import LOAD_ERRORS, at, located, shown
+from minidyn.files.errors import LOAD_ERRORS, at, located, shown
+from minidyn.files.loading.application import all_or_nothing, install_application
+from minidyn.files.loading.placing import placed
 from minidyn.files.loading.seed import Batch, Keys, Seed
-from minidyn.files.loading.tables import prepare_tables, writes_of
+from minidyn.files.loading.tables import add_table, keys_for_items, table_names, writes_of
 from minidyn.protocol import Service
 from minidyn.values import TYPES, Json
 
@@ -26,9 +29,23 @@ _RUN_LENGTH = 64
 Advance = Callable[[int], None]
 
 
+@dataclass
+class Outcome:
+    changes: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    """Besides the seed's own."""
+
+
 def apply_seed(
-    service: Service, caller: Caller, seed: Seed, *, progress: bool = False, label: str = "Loading"
-) -> None:
+    service: Service,
+    caller: Caller,
+    seed: Seed,
+    *,
+    progress: bool = False,
+    label: str = "Loading",
+    report: Callable[[Outcome], None] | None = None,
+) -> Outcome:
+    """`report` is called before the load is final, so that it can still undo it by raising."""
     database = service.database
 
     def call(operation: str, request: Json) -> Json:
@@ -36,28 +53,32 @@ def apply_seed(
         json.dumps(request, ensure_ascii=False, default=str).encode()
         return service.call(operation, request, caller)
 
-    def work() -> None:
-        mark = database.journal.mark()
-        try:
-            keys = prepare_tables(call, seed)
+    def work() -> Outcome:
+        outcome = Outcome()
+        with all_or_nothing(service):
+            by_table = placed(seed, table_names(call), outcome.notices.append)
+            for definition in seed.definitions:
+                with at(definition.place):
+                    if notice := add_table(call, definition, seed.way_in):
+                        outcome.notices.append(f"{definition.place}: {notice}")
             with progress_bar(seed, label, progress) as advance:
-                for name, batches in seed.batches.items():
+                for name, batches in by_table.items():
+                    keys = keys_for_items(call, seed, name, batches)
                     for batch in batches:
                         with at(batch.place):
-                            _write(Context(database, caller), name, keys[name], batch, advance)
-        except BaseException:
-            database.journal.restore(mark)
-            raise
-        finally:
-            database.journal.release(mark)
+                            _write(Context(database, caller), name, keys, batch, advance)
+            install_application(service, caller, seed.installers, outcome.notices.append)
+            if report:
+                report(outcome)
+        return outcome
 
     with _collector_paused():
-        database.atomically(work)
+        return database.atomically(work)
 
 
 @contextmanager
 def progress_bar(seed: Seed, label: str, is_wanted: bool) -> Iterator[Advance]:
-    rows = sum(batch.length for batches in seed.batches.values() for batch in batches)
+    rows = sum(batch.length for batch in seed.batches)
     if not is_wanted or rows < _LONG_LOAD:
         yield lambda _: None
         return

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from minidyn import limits
-from minidyn.files.loading.errors import LoadError, at, shown
+from minidyn.files.errors import LoadError, at, shown
 from minidyn.files.loading.items import write_of
 from minidyn.files.loading.seed import Batch, Keys
 from minidyn.values import Json

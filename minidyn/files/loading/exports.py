@@ -1,18 +1,18 @@
 """Folders in DynamoDB's S3 export layout: AWS's own, and ours with a definition beside them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from minidyn.files.conforming import mapping, text, whole_number
+from minidyn.files.definitions import Definition, described
+from minidyn.files.errors import LoadError, at
 from minidyn.files.export_layout import ROOT
 from minidyn.files.exporting import DEFINITION_FILE
-from minidyn.files.loading.conforming import mapping, text, whole_number
-from minidyn.files.loading.definitions import described
-from minidyn.files.loading.errors import LoadError, at
 from minidyn.files.loading.items import ion_items, json_lines
-from minidyn.files.loading.parsing import json_values, read_bytes, text_of
-from minidyn.files.loading.seed import Batch, Definition, Part
+from minidyn.files.loading.seed import Batch, Part
+from minidyn.files.parsing import json_values, read_bytes, text_of
 from minidyn.values import Json
 
 _SUMMARY = "manifest-summary.json"
@@ -40,7 +40,7 @@ def summaries_under(folder: Path) -> list[Path]:
     return summaries
 
 
-def read_exports(summaries: list[Path]) -> Iterator[Part]:
+def read_exports(summaries: list[Path], warn: Callable[[str], None]) -> Iterator[Part]:
     """Of one table's exports to one place: the newest full one, then each later incremental one."""
     series = defaultdict(list)
     for export in map(_export, summaries):
@@ -48,6 +48,10 @@ def read_exports(summaries: list[Path]) -> Iterator[Part]:
     for (root, table), exports in series.items():
         exports.sort()
         start = max((n for n, export in enumerate(exports) if not export.is_incremental), default=0)
+        for older in exports[:start]:
+            warn(
+                f"{older.folder} is passed over, as {exports[start].folder} is a later full export"
+            )
         if definition := _definition_beside(root):
             yield definition
         for export in exports[start:]:

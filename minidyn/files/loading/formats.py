@@ -8,23 +8,23 @@ from pathlib import Path
 from typing import Any
 
 from minidyn.files import ion
-from minidyn.files.loading import cloudformation, exports, serverless, terraform, workbench
-from minidyn.files.loading.conforming import mapping, sequence
-from minidyn.files.loading.definitions import definition_of, described
+from minidyn.files.conforming import mapping, mappings, sequence
+from minidyn.files.definitions import Definition, definition_of, described, without
+from minidyn.files.errors import LoadError, at
+from minidyn.files.loading import exports, foreign, requests, terraform, workbench
 from minidyn.files.loading.delimited import delimited
-from minidyn.files.loading.errors import LoadError, at
-from minidyn.files.loading.items import ion_items, is_request, json_lines, listed_items
-from minidyn.files.loading.parsing import documents, is_json, json_line, read_bytes, text_of
-from minidyn.files.loading.seed import Part, Stack
+from minidyn.files.loading.items import ion_items, is_wrapped_or_typed, json_lines, listed_items
+from minidyn.files.loading.seed import Batch, Part
+from minidyn.files.parsing import documents, is_json, json_line, read_bytes, text_of
+from minidyn.files.templates import cloudformation, serverless
+from minidyn.files.templates.stacks import Reading
 from minidyn.values import Json
 
-Parts = Iterable[Part | None]
-"""None stands for a table that a template has, but leaves out."""
+Parts = Iterable[Part]
 
 _FILLED_LINE = re.compile(r"^([ \t]*)([^\s#].*)", re.MULTILINE)
 _YAML_LINE = re.compile(r"""---|%YAML|-(\s|$)|["']?[-\w:.<]+["']? *:(\s|$)""")
 _ION = re.compile(ion.BINARY_MARK + rb"|\s*\$ion_1_0\b|\s*(\[\s*)?\{\s*(Item|Record)\s*:\s*\{")
-_TERRAFORM_SOURCE = re.compile(r'^(resource|module) +"[^\n]*\{\s*$', re.MULTILINE)
 # A comment, a title or a Markdown fence, and then an object that is no cell of a row.
 _TITLED_JSON = re.compile(r'(\s*+.++){1,5}?\s*+(\[\s*+)?\{\s*+"[^"\n]*"\s*:(?!.*\t)')
 _SCAN_MEMBERS = {
@@ -33,19 +33,16 @@ _SCAN_MEMBERS = {
 }
 
 
-def read_path(path: Path, stack: Stack) -> list[Part | None]:
-    with at(path):
-        if not path.is_dir():
-            return list(_read_file(path, stack))
-        if summaries := exports.summaries_under(path):
-            return list(exports.read_exports(summaries))
-        # CDK keeps much else beside its templates.
-        files = sorted(path.glob("*.template.json")) or sorted(path.glob("[!.]*"))
-    return [part for file in files if file.is_file() for part in read_path(file, stack)]
+def read_file(path: Path, reading: Reading) -> list[Part]:
+    parts = list(_read_content(path, read_bytes(path), reading))
+    for part in parts:
+        if isinstance(part, Batch):
+            part.file = path
+    return parts
 
 
-def _read_file(path: Path, stack: Stack) -> Parts:
-    content = read_bytes(path)
+def _read_content(path: Path, content: bytes, reading: Reading) -> Parts:
+    foreign.check_file(path, content)
     if _ION.match(content):
         return [ion_items(str(path), content)]
     text = text_of(content)
@@ -54,12 +51,13 @@ def _read_file(path: Path, stack: Stack) -> Parts:
         if path.stat().st_size > len(content):
             return []
         raise LoadError("the file is empty")
+    if not is_json(text):
+        foreign.check_text(path, text)
     if is_json(text) and _is_item_per_line(text):
         return [json_lines(str(path), text)]
     if is_json(text) or _is_yaml(text):
-        return _read_documents(path, documents(text), stack)
-    if _TERRAFORM_SOURCE.search(text):
-        raise LoadError("this is Terraform source; load the output of `terraform show -json`")
+        return _read_documents(path, documents(text), reading)
+    foreign.check_rows(text)
     if _TITLED_JSON.match(text):
         raise LoadError("the JSON has other text above it; remove that")
     return [delimited(str(path), text)]
@@ -81,15 +79,16 @@ def _is_yaml(text: str) -> bool:
     return 2 * sum(votes) + is_nested > len(votes)
 
 
-def _read_documents(path: Path, found: list[tuple[int, Any]], stack: Stack) -> Parts:
+def _read_documents(path: Path, found: list[tuple[int, Any]], reading: Reading) -> Parts:
     if len(found) == 1:
-        yield from _read_document(path, str(path), found[0][1], stack)
+        foreign.check_document(found[0][1], reading.way_in)
+        yield from _read_document(path, str(path), found[0][1], reading)
     elif not any(_format_of(document) for _, document in found):
         yield listed_items(str(path), [document for _, document in found])
     else:
         for line, document in found:
             with at(f"line {line}"):
-                yield from _read_document(path, f"{path}: line {line}", document, stack)
+                yield from _read_document(path, f"{path}: line {line}", document, reading)
 
 
 def _format_of(document: Any) -> str | None:
@@ -103,44 +102,48 @@ def _format_of(document: Any) -> str | None:
         "workbench": workbench.is_model,
         "export": exports.is_summary,
         "table": _is_table,
+        "tables": _is_jest_config,
         "scan": _is_scan,
-        "batch": _is_batch,
+        "request": requests.is_saved_request,
     }
     return next((name for name, test in tests.items() if test(document)), None)
 
 
-def _read_document(path: Path, place: str, document: Any, stack: Stack) -> Parts:
+def _read_document(path: Path, place: str, document: Any, reading: Reading) -> Parts:
     match _format_of(document):
         case "serverless":
-            return serverless.service_tables(path, document, stack)
+            return [serverless.read_service(path, document, reading)]
         case "template":
-            return cloudformation.template_tables(place, document, stack)
+            return [cloudformation.read_template(path, document, reading)]
         case "terraform":
-            return terraform.tables(place, document)
+            return terraform.read_output(place, document, reading.warn)
         case "workbench":
             return workbench.model_parts(place, document)
         case "export":
-            return exports.read_exports([path])
+            return exports.read_exports([path], reading.warn)
         case "table":
             return [_table(place, document)]
         case "scan":
             return [listed_items(place, document["Items"])]
-        case "batch":
-            requests = document.get("RequestItems", document)
-            return [listed_items(f"{place}: {name}", requests[name], name) for name in requests]
+        case "tables":
+            return _jest_tables(place, document)
+        case "request":
+            return requests.request_items(place, document, reading.warn)
         case "list":
-            return _read_list(path, place, document, stack)
-    return [listed_items(place, [document])]
+            return _read_list(path, place, document, reading)
+    lone = listed_items(place, [document])
+    lone.may_be_no_item = not is_wrapped_or_typed(document)
+    return [lone]
 
 
-def _read_list(path: Path, place: str, entries: list[Any], stack: Stack) -> Parts:
-    """Items; or else tables, or pages of a scan."""
-    if not entries or _format_of(entries[0]) not in ("table", "scan"):
+def _read_list(path: Path, place: str, entries: list[Any], reading: Reading) -> Parts:
+    """Items; or else tables, requests or pages of a scan."""
+    if not entries or _format_of(entries[0]) not in ("table", "scan", "request"):
         yield listed_items(place, entries)
         return
     for number, entry in enumerate(entries, 1):
         with at(f"entry {number}"):
-            yield from _read_document(path, f"{place}: entry {number}", mapping(entry), stack)
+            yield from _read_document(path, f"{place}: entry {number}", mapping(entry), reading)
 
 
 def _description_in(document: Json) -> Any:
@@ -150,10 +153,12 @@ def _description_in(document: Json) -> Any:
 def _is_table(document: Json) -> bool:
     inner = _description_in(document)
     table = inner if isinstance(inner, dict) else document
-    return any(isinstance(table.get(name), list) for name in ("KeySchema", "AttributeDefinitions"))
+    return "GlobalSecondaryIndexUpdates" not in table and any(
+        isinstance(table.get(name), list) for name in ("KeySchema", "AttributeDefinitions")
+    )
 
 
-def _table(place: str, document: Json) -> Part:
+def _table(place: str, document: Json) -> Definition:
     if isinstance(inner := _description_in(document), dict):
         return described(place, inner, beside=document)
     return (described if "TableStatus" in document else definition_of)(place, document)
@@ -163,10 +168,17 @@ def _is_scan(document: Json) -> bool:
     return isinstance(document.get("Items"), list) and document.keys() <= _SCAN_MEMBERS
 
 
-def _is_batch(document: Json) -> bool:
-    requests = document.get("RequestItems", document)
-    return (
-        isinstance(requests, dict)
-        and all(isinstance(listed, list) for listed in requests.values())
-        and any(is_request(entry) for listed in requests.values() for entry in sequence(listed))
-    )
+def _is_jest_config(document: Json) -> bool:
+    """That of jest-dynalite or of jest-dynamodb."""
+    tables = document.get("tables")
+    return isinstance(tables, list) and any(isinstance(t, dict) and _is_table(t) for t in tables)
+
+
+def _jest_tables(place: str, config: Json) -> Parts:
+    for number, table in enumerate(mappings(config, "tables")):
+        path = f"tables[{number}]"
+        with at(path):
+            definition = _table(f"{place}: {path}", without(table, "data"))
+            yield definition
+            if items := sequence(table.get("data"), "data"):
+                yield listed_items(f"{place}: {path}.data", items, definition.name)

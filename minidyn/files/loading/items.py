@@ -12,9 +12,9 @@ import orjson
 from minidyn.engine.writes import Verb, Write
 from minidyn.errors import DynamoError
 from minidyn.files import ion
-from minidyn.files.loading.errors import LoadError, at, shown
-from minidyn.files.loading.parsing import json_line
+from minidyn.files.errors import LoadError, at, shown
 from minidyn.files.loading.seed import Batch
+from minidyn.files.parsing import json_line
 from minidyn.values import TYPES, Item, Json
 from minidyn.values.normalise import normalise_item, normalise_value
 from minidyn.values.plain import typed_value
@@ -58,6 +58,14 @@ def write_of(entry: Any) -> Write:
 
 def is_request(entry: Any) -> bool:
     return isinstance(entry, dict) and len(entry) == 1 and entry.keys() <= _REQUESTS.keys()
+
+
+def is_wrapped_or_typed(entry: Any) -> bool:
+    """Whether this can only be an item. A plain one could be any other JSON."""
+    if type(entry) is not dict:
+        return False
+    _, attributes = _unwrapped(entry)
+    return attributes is not entry or any(type(v) is dict and _is_value(v) for v in entry.values())
 
 
 def _write_of_line(line: str) -> Write:

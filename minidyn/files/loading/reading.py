@@ -1,47 +1,104 @@
 """Read files into one seed, and settle which table each batch of items goes to."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from minidyn.files.loading.errors import LoadError
-from minidyn.files.loading.formats import read_path
-from minidyn.files.loading.seed import Batch, Definition, Keys, Seed, Stack
+from minidyn.files.definitions import Definition, differences
+from minidyn.files.errors import PYTHON, LoadError, WayIn, at
+from minidyn.files.loading.application import read_application
+from minidyn.files.loading.folders import read_path
+from minidyn.files.loading.seed import Batch, Keys, Part, Seed
+from minidyn.files.templates.intrinsics import TABLE_TYPES
+from minidyn.files.templates.stacks import FUNCTION_TYPES, Reading, Stack
+from minidyn.files.templates.tables import stack_tables
+
+StrPath = str | os.PathLike[str]
 
 _TYPED_KEY = re.compile(r"(.+):([SNB])")
+_TABLE_AND_PATH = re.compile(r"([-\w.]+)=(.+)", re.ASCII | re.DOTALL)
 
 
 def read_seed(
-    paths: Iterable[str | PathLike[str]],
+    paths: Iterable[StrPath],
     *,
     table: str | None = None,
     key: str | Sequence[str] | None = None,
     parameters: Mapping[str, Any] | None = None,
     region: str,
     account_id: str,
+    way_in: WayIn = PYTHON,
+    folder: Path = Path(),
 ) -> Seed:
+    """Each of `paths` starts from `folder`, and may be written `TABLE=PATH`."""
     keys = None if key is None else _keys(key)
+    sources = [_source(os.fspath(path), folder) for path in paths]
     given = {name: _parameter(value) for name, value in (parameters or {}).items()}
-    stack = Stack(region, account_id, given)
-    files = [Path(path) for path in paths]
-    found = [part for path in files for part in read_path(path, stack)]
-    if files and not found:
-        raise LoadError(f"{', '.join(map(str, files))}: there is no DynamoDB table or item to load")
-    _check_parameters(files, stack)
+    reading = Reading(region, account_id, given, way_in, {p.resolve() for _, p in sources})
+    files = ", ".join(str(path) for _, path in sources)
 
-    definitions = [part for part in found if isinstance(part, Definition)]
-    batches = [part for part in found if isinstance(part, Batch)]
+    parts = read_parts(sources, reading)
+    definitions = [part for part in parts if isinstance(part, Definition)]
+    batches = [part for part in parts if isinstance(part, Batch)]
+    if sources and not (parts or any(map(_is_of_use, reading.stacks))):
+        notices = "".join(f"\n  {notice}" for notice in reading.notices)
+        raise LoadError(f"{files}: there is no DynamoDB table or item to load{notices}")
     if table:
-        _redirect_export(definitions, batches, table)
-    by_table: dict[str, list[Batch]] = {}
-    for batch in batches:
-        name = batch.table or table or _only_table(batch, definitions)
-        by_table.setdefault(name, []).append(batch)
-    # An export's definition is a last resort, whatever the order of the files.
-    definitions.sort(key=lambda definition: definition.is_exported)
-    return Seed(definitions, by_table, table, keys)
+        _direct(parts, table, reading)
+    definitions = _one_each(definitions, reading)
+    installers = read_application(reading)
+    if unused := sorted(given.keys() - reading.taken):
+        with at(files):
+            check_parameters(unused, reading)
+    return Seed(definitions, batches, way_in, table, keys, installers, reading.notices)
+
+
+def read_parts(
+    sources: Iterable[tuple[str | None, Path]], reading: Reading
+) -> list[Definition | Batch]:
+    """The tables and items of each path, and the table that it is meant for if there is one."""
+    found: list[Part] = []
+    for table, path in dict.fromkeys(sources):
+        parts = read_path(path, reading)
+        if table:
+            with at(path):
+                _redirect(parts, table)
+        found += parts
+    # Tables come last, as their names may depend on any other stack.
+    reading.keep_stacks([part for part in found if isinstance(part, Stack)])
+    expanded: list[Definition | Batch] = []
+    for part in found:
+        if not isinstance(part, Stack):
+            expanded.append(part)
+            continue
+        for stack in reading.stacks:
+            if stack.root is part:
+                with at(stack.path):
+                    expanded += stack_tables(stack)
+    for definition in expanded:
+        for notice in definition.notices if isinstance(definition, Definition) else ():
+            reading.warn(f"{definition.place}: {notice}")
+    return expanded
+
+
+def check_parameters(unused: list[str], reading: Reading) -> None:
+    """A misspelt parameter would leave its default in force, and so name another table."""
+    # Only CloudFormation has to declare what it takes.
+    is_declared = reading.stacks and not any(stack.service for stack in reading.stacks)
+    for name in unused:
+        if is_declared and name != "stage":
+            known = ", ".join(sorted(name for name in reading.taken if "::" not in name))
+            raise LoadError(f"there is no parameter {name}; declared: {known or 'none'}")
+        reading.warn(f"nothing uses the parameter {name}")
+
+
+def _source(written: str, folder: Path) -> tuple[str | None, Path]:
+    pair = _TABLE_AND_PATH.fullmatch(written)
+    if pair and not os.path.lexists(folder / written):
+        return pair[1], folder / os.path.expanduser(pair[2])  # noqa: PTH111 - it never raises
+    return None, folder / written
 
 
 def _keys(key: str | Sequence[str]) -> Keys:
@@ -62,33 +119,50 @@ def _parameter(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _check_parameters(files: list[Path], stack: Stack) -> None:
-    """A misspelt parameter would leave its default in force, and so name another table."""
-    unknown = sorted(stack.parameters.keys() - stack.declared - {"stage"})
-    if unknown and stack.declared:
-        known = ", ".join(sorted(name for name in stack.declared if "::" not in name)) or "none"
-        raise LoadError(
-            f"{', '.join(map(str, files))}: there is no parameter {unknown[0]}; declared: {known}"
-        )
+def _is_of_use(stack: Stack) -> bool:
+    """Whether it has functions or roles, or a table that only its condition leaves out."""
+    types = {resource.type for resource in stack.resources.values()}
+    return bool(types & {*TABLE_TYPES, *FUNCTION_TYPES, "AWS::IAM::Role"}) or bool(
+        stack.service and stack.service.has_functions
+    )
 
 
-def _redirect_export(definitions: list[Definition], batches: list[Batch], table: str) -> None:
-    """An export names the table that it came from, which need not be the one that it goes to."""
-    if len({batch.table for batch in batches if batch.is_exported}) != 1:
-        return
+def _redirect(parts: Sequence[Part], table: str) -> None:
+    """Send all of these items to `table`. An export's definition goes with them."""
+    batches = [part for part in parts if isinstance(part, Batch)]
+    named = sorted({batch.table for batch in batches if batch.table})
+    if not batches or len(named) > 1:
+        held = f"the items of several tables: {', '.join(named)}" if named else "no items"
+        raise LoadError(f"it cannot be loaded into {table}, as it has {held}")
+    for part in parts:
+        if isinstance(part, Batch):
+            part.table, part.is_exported = table, False
+        elif isinstance(part, Definition) and part.is_exported:
+            part.request["TableName"], part.is_renamed = table, True
+
+
+def _direct(parts: Sequence[Definition | Batch], table: str, reading: Reading) -> None:
+    """`table` takes the items that name none, and an export if there is only one table's."""
+    exported = [p for p in parts if p.is_exported and (isinstance(p, Batch) or not p.is_renamed)]
+    if len({part.table for part in exported if isinstance(part, Batch)}) == 1:
+        _redirect(exported, table)
+    batches = [part for part in parts if isinstance(part, Batch)]
     for batch in batches:
-        if batch.is_exported:
-            batch.table = table
-    for definition in definitions:
-        if definition.is_exported:
-            definition.request["TableName"] = table
+        batch.table = batch.table or table
+    if all(batch.table != table for batch in batches):
+        reading.warn(f"nothing goes to the table {table}: there are no items that name no table")
 
 
-def _only_table(batch: Batch, definitions: list[Definition]) -> str:
-    names = sorted({definition.name for definition in definitions})
-    if len(names) != 1:
-        choices = f", such as one of {', '.join(names)}" if names else ""
-        raise LoadError(
-            f"{batch.place}: its items name no table; give one with table= or --table{choices}"
-        )
-    return names[0]
+def _one_each(definitions: list[Definition], reading: Reading) -> list[Definition]:
+    kept: dict[str, Definition] = {}
+    # An export's definition is a last resort, whatever the order of the files.
+    for definition in sorted(definitions, key=lambda definition: definition.is_exported):
+        first = kept.setdefault(definition.name, definition)
+        if first is definition or definition.is_exported:
+            continue
+        clash = f"{definition.place}: the table {first.name} is also defined by {first.place}"
+        for difference in differences(first, definition):
+            if difference.new:
+                raise LoadError(f"{clash}, and {difference}")
+        reading.warn(f"{clash}, and is made only once, as that has it")
+    return list(kept.values())

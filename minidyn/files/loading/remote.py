@@ -13,11 +13,20 @@ import orjson
 from minidyn import limits
 from minidyn.engine.database import Caller
 from minidyn.engine.writes import Verb
-from minidyn.files.loading.applying import apply_seed, progress_bar
-from minidyn.files.loading.definitions import described
-from minidyn.files.loading.errors import LoadError, at
+from minidyn.files.errors import LoadError, at
+from minidyn.files.loading.applying import Outcome, apply_seed, progress_bar
+from minidyn.files.loading.placing import placed
 from minidyn.files.loading.seed import Batch, Keys, Seed
-from minidyn.files.loading.tables import Call, create, find_table, prepare_tables, writes_of
+from minidyn.files.loading.tables import (
+    Call,
+    add_table,
+    create,
+    existing_definition,
+    find_table,
+    keys_for_items,
+    table_names,
+    writes_of,
+)
 from minidyn.protocol import Service
 from minidyn.values import Json
 
@@ -26,25 +35,39 @@ _PAUSES = [0.05 * 2**attempt for attempt in range(9)]
 _CREATION_SECONDS = 300
 
 
-def rehearse(call: Call, seed: Seed, stage: Service, caller: Caller, *, progress: bool) -> None:
-    """Only reads from the endpoint. `stage` is an empty emulator."""
-    places = {name: batches[0].place for name, batches in seed.batches.items()}
+def rehearse(call: Call, seed: Seed, stage: Service, caller: Caller, *, progress: bool) -> Outcome:
+    """Also settles where each file goes. The endpoint is only read; `stage` is empty."""
+    notices: list[str] = []
+    # Listing takes a permission that a load does not otherwise need.
+    is_placed = all(batch.table for batch in seed.batches) or len(seed.definitions) == 1
+    for name, batches in placed(
+        seed, [] if is_placed else table_names(call), notices.append
+    ).items():
+        for batch in batches:
+            batch.table = name
+    places = {str(batch.table): batch.place for batch in seed.batches}
     places |= {definition.name: definition.place for definition in seed.definitions}
     for name, place in places.items():
         with at(place):
-            if table := find_table(call, name):
-                beside = call("DescribeTimeToLive", {"TableName": name})
-                create(partial(stage.call, caller=caller), described(place, table, beside))
-    apply_seed(stage, caller, seed, progress=progress, label="Checking")
+            if existing := existing_definition(call, name):
+                create(partial(stage.call, caller=caller), existing)
+    outcome = apply_seed(stage, caller, seed, progress=progress, label="Checking")
+    outcome.notices += notices
+    return outcome
 
 
 def send_seed(call: Call, seed: Seed, *, progress: bool) -> None:
-    keys = prepare_tables(partial(_call_and_wait, call), seed)
+    """Send a seed that has been rehearsed."""
+    patient = partial(_call_and_wait, call)
+    for definition in seed.definitions:
+        with at(definition.place):
+            add_table(patient, definition, seed.way_in)
     with progress_bar(seed, "Loading", progress) as advance:
-        for name, batches in seed.batches.items():
+        for name, batches in placed(seed, [], lambda _: None).items():
+            keys = keys_for_items(patient, seed, name, batches)
             for batch in batches:
                 with at(batch.place):
-                    for requests in _requests(batch, keys[name]):
+                    for requests in _requests(batch, keys):
                         _send(call, {name: requests})
                         advance(len(requests))
 

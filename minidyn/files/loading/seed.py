@@ -2,32 +2,19 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from minidyn.engine.writes import Write
-from minidyn.values import Json
+from minidyn.files.definitions import Definition
+from minidyn.files.errors import WayIn
+from minidyn.files.templates.stacks import Installer, Stack
 
 
 class Keys(NamedTuple):
     primary: tuple[str, ...]
     types: dict[str, str]
     """The declared types of the table's keys and of its indexes' keys."""
-
-
-@dataclass
-class Definition:
-    """A table: its CreateTable request, and the settings that take a call of their own."""
-
-    place: str
-    request: Json
-    time_to_live: str | None = None
-    recovery: Json | None = None
-    is_exported: bool = False
-    """An export's definition tells of where the items were, and yields to an existing table."""
-
-    @property
-    def name(self) -> str:
-        return str(self.request["TableName"])
 
 
 @dataclass
@@ -42,28 +29,26 @@ class Batch:
     """Each row with its number. A CSV file cannot be read until the keys are known."""
     decode: Callable[[Any], Write]
     table: str | None = None
+    """None until it is known which tables exist, as the file may be named after one."""
+    file: Path | None = None
     is_exported: bool = False
+    may_be_no_item: bool = False
+    """A lone object is taken for an item only because it is nothing else that we know."""
 
 
-Part = Definition | Batch
-
-
-@dataclass
-class Stack:
-    """What a template may refer to outside itself."""
-
-    region: str
-    account_id: str
-    parameters: dict[str, str]
-    declared: set[str] = field(default_factory=set)
-    """The parameters that the templates read so far would take."""
+Part = Definition | Batch | Stack
 
 
 @dataclass
 class Seed:
     definitions: list[Definition]
-    batches: dict[str, list[Batch]]
-    """By table, in the order of the files."""
-    table: str | None
-    key: Keys | None
+    """One for each table."""
+    batches: list[Batch]
+    """In the order of the files."""
+    way_in: WayIn
+    table: str | None = None
+    key: Keys | None = None
     """For a table that is missing. Its types are only those that the caller spelt out."""
+    installers: list[Installer] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    """What the reading passed over or assumed."""

@@ -4,25 +4,65 @@ from collections.abc import Callable, Iterator
 
 from minidyn.engine.writes import Write
 from minidyn.errors import DynamoError
-from minidyn.files.loading.definitions import ON_DEMAND, key_schema
-from minidyn.files.loading.errors import LOAD_ERRORS, LoadError, at, located, shown
-from minidyn.files.loading.seed import Batch, Definition, Keys, Seed
-from minidyn.operations.tables.schemas import indexes_of
+from minidyn.files.definitions import (
+    KEY,
+    ON_DEMAND,
+    Definition,
+    Difference,
+    attribute_types,
+    described,
+    differences,
+    key_schema,
+)
+from minidyn.files.errors import LOAD_ERRORS, LoadError, WayIn, at, located, shown
+from minidyn.files.loading.seed import Batch, Keys, Seed
 from minidyn.values import SCALAR_TYPES, Json, type_of
 
 Call = Callable[[str, Json], Json]
 """An operation and its request, to the reply. An error is raised as `DynamoError`."""
 
 
-def prepare_tables(call: Call, seed: Seed) -> dict[str, Keys]:
-    """Create the tables that are missing. Returns the keys of those that items go to."""
-    for definition in seed.definitions:
-        with at(definition.place):
-            if existing := find_table(call, definition.name):
-                _check_agreement(call, existing, definition, seed)
-            else:
-                create(call, definition)
-    return {name: _keys_for_items(call, seed, name) for name in seed.batches}
+def table_names(call: Call) -> list[str]:
+    page = call("ListTables", {})
+    names: list[str] = page["TableNames"]
+    while last := page.get("LastEvaluatedTableName"):
+        page = call("ListTables", {"ExclusiveStartTableName": last})
+        names += page["TableNames"]
+    return names
+
+
+def existing_definition(call: Call, name: str) -> Definition | None:
+    table = find_table(call, name)
+    if table is None:
+        return None
+    return described(name, table, call("DescribeTimeToLive", {"TableName": name}))
+
+
+def add_table(call: Call, definition: Definition, way_in: WayIn) -> str | None:
+    """Create the table, or keep one that has all that the file relies on. Returns any notice."""
+    existing = existing_definition(call, definition.name)
+    if existing is None:
+        create(call, definition)
+        return None
+    found = differences_that_count(existing, definition)
+    if any(difference.new for difference in found):
+        raise LoadError(disagreement(definition.name, found, way_in))
+    return disagreement(definition.name, found, way_in) if found else None
+
+
+def differences_that_count(existing: Definition, definition: Definition) -> list[Difference]:
+    found = [] if definition.is_renamed else differences(existing, definition)
+    return [each for each in found if each.feature == KEY or not definition.is_exported]
+
+
+def disagreement(name: str, found: list[Difference], way_in: WayIn) -> str:
+    if way_in.update is None:
+        advice = "update or delete the table first"
+    elif any(difference.feature == KEY for difference in found):
+        advice = f"give {way_in.replace} to make it anew, without its items"
+    else:
+        advice = f"give {way_in.update} to bring it in line"
+    return f"the table {name} already exists, but {'; '.join(map(str, found))}; {advice}"
 
 
 def find_table(call: Call, name: str) -> Json | None:
@@ -54,65 +94,21 @@ def create(call: Call, definition: Definition) -> None:
         call("UpdateContinuousBackups", table | {"PointInTimeRecoverySpecification": recovery})
 
 
-def _check_agreement(call: Call, existing: Json, definition: Definition, seed: Seed) -> None:
-    """An existing table is kept, with its items, if it has all that the file relies on."""
-    if definition.is_exported and definition.name == seed.table:
-        return
-    wanted, found = _features(definition.request), _features(existing)
-    if definition.is_exported:
-        wanted = {"the key": wanted["the key"]}
-    elif definition.time_to_live:
-        reply = call("DescribeTimeToLive", {"TableName": definition.name})
-        wanted["time to live"] = definition.time_to_live
-        found["time to live"] = reply["TimeToLiveDescription"].get("AttributeName", "none")
-    for feature, value in wanted.items():
-        if found.get(feature) != value:
-            raise LoadError(
-                f"the table {definition.name} already exists, but {feature} differs: "
-                f"it is {found.get(feature, 'none')} there and {value} in this file; "
-                "update or delete the table first"
-            )
-
-
-def _features(table: Json) -> dict[str, str]:
-    """What code can tell about a table, from a CreateTable request or a description."""
-    types = _types(table)
-
-    def key(owner: Json) -> str:
-        names = (element.get("AttributeName") for element in owner.get("KeySchema", ()))
-        return ",".join(f"{name}:{types.get(name)}" for name in names)
-
-    features = {"the key": key(table)}
-    for index in indexes_of(table):
-        projection = index.get("Projection", {})
-        included = sorted(projection.get("NonKeyAttributes", ()))
-        projected = " ".join([projection.get("ProjectionType", ""), *included])
-        features[f"the index {index.get('IndexName')}"] = f"{key(index)} ({projected})"
-    if view := table.get("StreamSpecification", {}).get("StreamViewType"):
-        features["the stream"] = view
-    return features
-
-
-def _types(table: Json) -> dict[str, str]:
-    declared = table.get("AttributeDefinitions", ())
-    return {entry.get("AttributeName"): entry.get("AttributeType") for entry in declared}
-
-
-def _keys_for_items(call: Call, seed: Seed, name: str) -> Keys:
-    batches = seed.batches[name]
+def keys_for_items(call: Call, seed: Seed, name: str, batches: list[Batch]) -> Keys:
+    """Those of the table, which is created if it is missing and the seed has a key for it."""
     with at(batches[0].place):
         table = find_table(call, name)
         if table is None and seed.key is None:
-            raise LoadError(
-                f"there is no table {name}; load its definition too, "
-                "or give key= (--key PK,SK) to create it"
-            )
+            creating = f", or give {seed.way_in.key} to create it" if seed.way_in.key else ""
+            raise LoadError(f"there is no table {name}; load its definition too{creating}")
     if table is None:
         assert seed.key
         table = _keyed_table(name, seed.key, batches)
         with at(batches[0].place):
             call("CreateTable", table)
-    keys = Keys(tuple(element["AttributeName"] for element in table["KeySchema"]), _types(table))
+    keys = Keys(
+        tuple(element["AttributeName"] for element in table["KeySchema"]), attribute_types(table)
+    )
     if seed.key and name == seed.table and seed.key.primary != keys.primary:
         raise LoadError(
             f"{batches[0].place}: the table {name} already has the key {','.join(keys.primary)}, "

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from minidyn.files.loading.conforming import inside, mapping, mappings, sequence, text
-from minidyn.files.loading.definitions import GLOBAL, LOCAL, ON_DEMAND, definition_of
-from minidyn.files.loading.errors import at
+from minidyn.files.conforming import inside, mapping, mappings, sequence, text
+from minidyn.files.definitions import GLOBAL, LOCAL, ON_DEMAND, definition_of
+from minidyn.files.errors import at
 from minidyn.files.loading.items import listed_items
 from minidyn.files.loading.seed import Part
-from minidyn.values import Json
+from minidyn.values import Json, members_of
 
 _ROLES = {"PartitionKey": "HASH", "SortKey": "RANGE"}
 _USUAL_THROUGHPUT = {"ReadCapacityUnits": 5, "WriteCapacityUnits": 5}
@@ -48,7 +48,7 @@ def _members(table: Json) -> Json:
     }
     return {
         "TableName": table.get("TableName"),
-        "KeySchema": _key(table),
+        "KeySchema": _schema(table),
         "AttributeDefinitions": [{"AttributeName": n, "AttributeType": types[n]} for n in types],
         "BillingMode": mode,
         **capacity,
@@ -61,7 +61,15 @@ def _index(index: Json) -> Json:
     projection = mapping(index.get("Projection"), "Projection") or {"ProjectionType": "ALL"}
     if projection.get("ProjectionType") != "INCLUDE":
         projection = projection | {"NonKeyAttributes": None}
-    return {"IndexName": index.get("IndexName"), "KeySchema": _key(index), "Projection": projection}
+    return {
+        "IndexName": index.get("IndexName"),
+        "KeySchema": _schema(index),
+        "Projection": projection,
+    }
+
+
+def _schema(owner: Json) -> list[Json]:
+    return [members_of(element, "AttributeName", "KeyType") for element in _key(owner)]
 
 
 def _key(owner: Json) -> list[Json]:

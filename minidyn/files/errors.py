@@ -6,6 +6,7 @@ template.yaml: Resources.Orders: TableName: the parameter Stage has no default; 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from reprlib import Repr
+from typing import NamedTuple
 
 from minidyn.errors import DynamoError
 
@@ -13,6 +14,51 @@ from minidyn.errors import DynamoError
 class LoadError(ValueError):
     """A file cannot be loaded. The message gives the file, the place in it and the cause."""
 
+
+class LoadWarning(UserWarning):
+    """A load passed something over, or had to assume something."""
+
+
+class WayIn(NamedTuple):
+    """How one way of loading spells its options, so that a message names those that exist there."""
+
+    paths: str
+    table: str
+    key: str | None
+    parameter_form: str
+    region: str
+    update: str | None = None
+    replace: str | None = None
+
+    def parameter(self, name: str) -> str:
+        return self.parameter_form.replace("NAME", name)
+
+
+PYTHON = WayIn(
+    paths="the paths",
+    table='table= or "TABLE=PATH"',
+    key="key=",
+    parameter_form='parameters={"NAME": ...}',
+    region="region=",
+    update="update=True",
+    replace="replace=True",
+)
+COMMAND_LINE = WayIn(
+    paths="the files to load",
+    table="--table or TABLE=PATH",
+    key="--key PK,SK",
+    parameter_form="--param NAME=VALUE",
+    region="--region",
+    update="--update",
+    replace="--replace",
+)
+PYTEST = WayIn(
+    paths="minidyn_load",
+    table="TABLE=PATH in minidyn_load",
+    key=None,
+    parameter_form="NAME=VALUE in minidyn_parameters",
+    region="AWS_DEFAULT_REGION",
+)
 
 LOAD_ERRORS = (LoadError, DynamoError, OSError, RecursionError, UnicodeEncodeError)
 

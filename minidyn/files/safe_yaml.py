@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from minidyn import limits
-from minidyn.files.loading.errors import LoadError
+from minidyn.files.errors import LoadError
 from minidyn.values.plain import Number
 
 SIZE = 4 * limits.MB

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from minidyn.files.compression import LARGEST_FILE, Compression, decompress
-from minidyn.files.loading.errors import LoadError
+from minidyn.files.errors import LoadError
 from minidyn.values.plain import Number
 
 _MAGIC: dict[bytes, Compression] = {b"\x1f\x8b": "GZIP", b"\x28\xb5\x2f\xfd": "ZSTD"}
@@ -46,9 +46,14 @@ def documents(text: str) -> list[tuple[int, Any]]:
     """The values of a JSON or YAML text, each with the line that it starts on."""
     if is_json(text):
         return list(json_values(text))
-    from minidyn.files.loading.safe_yaml import yaml_values
+    from minidyn.files.safe_yaml import yaml_values
 
     return yaml_values(text)
+
+
+def read_document(path: Path) -> Any:
+    """The first value of a JSON or YAML file, or None."""
+    return next((value for _, value in documents(text_of(read_bytes(path)))), None)
 
 
 def json_values(text: str) -> Iterator[tuple[int, Any]]:

@@ -5,11 +5,12 @@ out. Such a value is left in the document as `Unresolved`, and is an error only 
 """
 
 import re
+from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from minidyn.api.shapes import Flag, Integer, ListOf, Shape, Structure
-from minidyn.files.loading.errors import LoadError, shown
+from minidyn.files.errors import LoadError, shown
 from minidyn.values import Json
 
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -18,6 +19,8 @@ _WHOLE_NUMBER = re.compile(r"(-?[0-9]{1,19})(?:\.0*)?")
 
 class Unresolved(NamedTuple):
     cause: str
+    logical_id: str | None = None
+    """The resource that was named, if the value was a bare `Ref` or `Fn::GetAtt`."""
 
 
 def conform(shape: Shape, value: Any, path: str = "") -> Any:
@@ -37,6 +40,21 @@ def conform(shape: Shape, value: Any, path: str = "") -> Any:
     if isinstance(shape, Flag):
         return flag(value, path)
     return whole_number(value, path) if isinstance(shape, Integer) else text(value, path)
+
+
+def strangers(shape: Shape, value: Any, path: str = "") -> Iterator[str]:
+    """A notice for each member, at any depth, that `conform` has left out."""
+    if isinstance(shape, ListOf) and isinstance(value, list):
+        for number, element in enumerate(value):
+            yield from strangers(shape.member, element, f"{path}[{number}]")
+    elif isinstance(shape, Structure) and isinstance(value, dict):
+        for name, member in value.items():
+            inner = f"{path}.{name}" if path else name
+            if name in shape.members:
+                yield from strangers(shape.members[name], member, inner)
+            elif member not in (None, [], {}):
+                close = get_close_matches(name, shape.members, 1, 0.8)
+                yield f"{inner} is passed over" + "".join(f"; did you mean {n}?" for n in close)
 
 
 def mapping(value: Any, path: str = "") -> Json:

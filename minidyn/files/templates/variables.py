@@ -1,86 +1,44 @@
-"""serverless.yml: a CloudFormation template, once its variables are filled in.
+"""The variables of serverless.yml.
 
 A variable lists alternatives, any of which may hold variables itself:
 
     ${self:custom.tables.${opt:stage, 'dev'}, 'fallback'}
 
-Only variables that a table leads to are looked at, and only the files that those name are read.
+A variable is looked at, and a file that it names is read, only when its value is wanted.
 """
 
 import os
 import re
-from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from minidyn.files.loading.cloudformation import template_tables
-from minidyn.files.loading.conforming import Unresolved, mapping, text
-from minidyn.files.loading.errors import LoadError, at, shown
-from minidyn.files.loading.intrinsics import TABLE_TYPES, Allowance
-from minidyn.files.loading.parsing import documents, read_bytes, text_of
-from minidyn.files.loading.seed import Definition, Stack
+from minidyn.files.conforming import Unresolved, text
+from minidyn.files.errors import LoadError, at, shown
+from minidyn.files.parsing import read_bytes, read_document, text_of
+from minidyn.files.templates.intrinsics import Allowance
 from minidyn.values import Json
 from minidyn.values.plain import Number
 
+if TYPE_CHECKING:
+    from minidyn.files.templates.stacks import Reading
+
 # `${AWS::Region}` and `${Name}` belong to CloudFormation.
-_OPENING = re.compile(r"\$\{(?=\s*[a-zA-Z]+(?:\(|:(?!:)))")
+_OPENING = re.compile(r"\$\{(?=\s*[a-zA-Z][a-zA-Z0-9]*(?:\(|:(?!:)))")
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\$\{|[(),}]""")
 _SOURCE = re.compile(r"(\w+)(?:\((.*)\))?(?::(.*))?", re.DOTALL)
 _LITERAL = re.compile(r"""'(.*)'|"(.*)"|(-?[0-9.]+)|(true|false)""", re.DOTALL)
-_SECTIONS = ("Parameters", "Mappings", "Conditions", "Resources")
-_ADVICE = {
-    "env": "; set that environment variable",
-    "opt": "; give it with parameters= or --param NAME=VALUE",
-    "param": "; give it with parameters= or --param NAME=VALUE",
-}
+_ASSIGNMENT = re.compile(
+    r"""^[ \t]*(?:export[ \t]+)?([-\w.]+)[ \t]*=[ \t]*(?:(["'`])(.*?)\2|([^#\r\n]*))""",
+    re.MULTILINE | re.DOTALL,
+)
 
 
-def is_service(document: Json) -> bool:
-    if "service" not in document:
-        return False
-    provider, resources = document.get("provider"), document.get("resources")
-    return (
-        "frameworkVersion" in document
-        or (isinstance(provider, dict) and provider.get("name") == "aws")
-        or (isinstance(resources, dict) and "Resources" in resources)
-        or "${file(" in str(resources)
-    )
-
-
-def service_tables(path: Path, document: Json, stack: Stack) -> Iterator[Definition | None]:
-    # Any parameter may be meant for an `${opt:...}`.
-    stack.declared.update(stack.parameters)
-    variables = _Variables(path.parent, document, stack)
-    with at("resources"):
-        template = _template(variables, document.get("resources"))
-    name = variables.resolve("${self:service}-${sls:stage}")
-    return template_tables(str(path), template, stack, name if isinstance(name, str) else "minidyn")
-
-
-def _template(variables: "_Variables", resources: Any) -> Json:
-    """`resources` is one part of a template, or a list of parts."""
-    resources = variables.fill(resources)
-    sections: Json = {name: {} for name in _SECTIONS}
-    for part in resources if isinstance(resources, list) else [resources]:
-        members = mapping(variables.fill(part))
-        for name, section in sections.items():
-            section.update(mapping(variables.fill(members.get(name)), name))
-    listed = sections.pop("Resources")
-    template = {name: variables.resolve(section) for name, section in sections.items()}
-    template["Resources"] = {}
-    for name, entry in listed.items():
-        with at(name):
-            resource = mapping(variables.fill(entry))
-        is_table = resource.get("Type") in TABLE_TYPES
-        template["Resources"][name] = variables.resolve(resource) if is_table else resource
-    return template
-
-
-class _Variables:
-    def __init__(self, folder: Path, document: Json, stack: Stack) -> None:
+class Variables:
+    def __init__(self, folder: Path, document: Json, reading: "Reading") -> None:
+        self.document = document
         self._folder = folder
-        self._document = document
-        self._stack = stack
+        self._reading = reading
         self._allowance = Allowance()
         self._files: dict[str, Any] = {}
 
@@ -117,8 +75,24 @@ class _Variables:
                 return None
             if (found := self._value_of(alternative)) is not None:
                 return found
-        advice = _ADVICE.get(alternatives[0].partition(":")[0], "")
-        raise LoadError(f"${{{', '.join(alternatives)}}} has no value here{advice}")
+        raise LoadError(f"${{{', '.join(alternatives)}}} {self._lack(alternatives[0])}")
+
+    def _lack(self, alternative: str) -> str:
+        """Why a variable has no value, and how to give it one."""
+        source = _SOURCE.fullmatch(text(self.fill(alternative)))
+        if source is None or source[1] == "self":
+            return "has no value here"
+        if source[1] == "file":
+            name = (source[2] or "").strip(" '\"")
+            return (
+                "has no value here"
+                if name in self._files
+                else f"cannot be read: {name} does not exist"
+            )
+        if source[1] == "env":
+            return "has no value here; set that environment variable"
+        name = source[3] if source[1] in ("opt", "param") else source[0]
+        return f"has no value here; give it with {self._reading.way_in.parameter(name or '')}"
 
     def _value_of(self, alternative: str) -> Any:
         if literal := _LITERAL.fullmatch(alternative):
@@ -132,17 +106,19 @@ class _Variables:
         if not source:
             raise LoadError(f"{shown(alternative)} is not a variable")
         with self._allowance.following(f"${{{source[0]}}}"):
-            return self._look_up(source[1], (source[2] or "").strip(), (source[3] or "").strip())
+            return self._look_up(source[0], *(part.strip() for part in source.groups("")))
 
-    def _look_up(self, source: str, argument: str, address: str) -> Any:
+    def _look_up(self, variable: str, source: str, argument: str, address: str) -> Any:
         """None if there is no such value, or if only AWS has it."""
         match source, address:
             case ("sls", "stage") | ("self", "provider.stage"):
                 return self._option("stage") or self._own("provider.stage") or "dev"
             case ("aws", "region") | ("self", "provider.region"):
-                return self._option("region") or self._own("provider.region") or self._stack.region
+                return (
+                    self._option("region") or self._own("provider.region") or self._reading.region
+                )
             case "aws", "accountId":
-                return self._stack.account_id
+                return self._reading.account_id
             case "self", "service" | "service.name":
                 return self._own("service.name") or self._own("service")
             case "self", _:
@@ -150,24 +126,56 @@ class _Variables:
             case "opt", _:
                 return self._option(address)
             case "env", _:
-                return os.environ.get(address)
+                return self._environment(address)
             case "param", _:
                 return self._parameter(address)
             case "file", _:
                 return self._inside(self._file(argument.strip("'\"")), address)
             case "strToBool", _:
                 return argument.lower() in ("true", "1")
-        return None
+        # Such as `ssm`, `s3` and `cf`. A parameter of the variable's whole name stands in for AWS.
+        if (given := self._option(variable)) is None:
+            advice = self._reading.way_in.parameter(variable)
+            self._reading.assume(f"${{{variable}}} is taken to be unset; give it with {advice}")
+        return given
 
     def _option(self, name: str) -> str | None:
-        return self._stack.parameters.get(name)
+        self._reading.taken.add(name)
+        return self._reading.parameters.get(name)
 
     def _own(self, address: str) -> Any:
-        return self._inside(self._document, address)
+        return self._inside(self.document, address)
+
+    def _environment(self, name: str) -> str | None:
+        if name in os.environ:
+            return os.environ[name]
+        if name not in self._dotenv:
+            return None
+        # Version 4 always reads the files. Earlier ones must be asked to.
+        version = str(self.document.get("frameworkVersion", "")).lstrip("^~>= ")
+        has_plugin = "serverless-dotenv-plugin" in str(self.document.get("plugins"))
+        if self.document.get("useDotenv", has_plugin or version.startswith("4")):
+            return self._dotenv[name]
+        self._reading.assume(f"{name} in .env is passed over, as useDotenv is not set")
+        return None
+
+    @cached_property
+    def _dotenv(self) -> dict[str, str]:
+        # The stage may itself come from the environment, so only a plain one picks a file.
+        provider = self.document.get("provider")
+        stated = provider.get("stage") if isinstance(provider, dict) else None
+        stage = self._option("stage") or (stated if "${" not in str(stated) else None) or "dev"
+        values = {}
+        for path in (self._folder / ".env", self._folder / f".env.{stage}"):
+            if os.path.isfile(path):  # noqa: PTH113 - it never raises
+                with at(path):
+                    for name, _, quoted, bare in _ASSIGNMENT.findall(text_of(read_bytes(path))):
+                        values[name] = quoted or bare.strip()
+        return values
 
     def _parameter(self, name: str) -> Any:
-        if name in self._stack.parameters:
-            return self._option(name)
+        if (given := self._option(name)) is not None:
+            return given
         for stage in (self._value_of("sls:stage"), "default"):
             for address in (f"stages.{stage}.params.{name}", f"params.{stage}.{name}"):
                 if (found := self._own(address)) is not None:
@@ -187,8 +195,8 @@ class _Variables:
             with at(name):
                 if path.suffix not in (".yml", ".yaml", ".json"):
                     raise LoadError("only YAML and JSON files are read, and no code is run")
-                found = documents(text_of(read_bytes(path)))
-                self._files[name] = found[0][1] if found else {}
+                self._files[name] = read_document(path) or {}
+            self._reading.parts_of_templates.add(path.resolve())
         return self._files.get(name)
 
 

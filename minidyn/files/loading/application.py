@@ -1,0 +1,49 @@
+"""A template's roles and functions. Whatever is wrong with them, its tables still load."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from minidyn.engine.database import Caller
+from minidyn.files.errors import LOAD_ERRORS, located
+from minidyn.files.templates.stacks import Installer, Reading, Stack
+from minidyn.protocol import Service
+
+READERS: list[Callable[[Sequence[Stack]], Installer]] = []
+
+
+def read_application(reading: Reading) -> list[Installer]:
+    installers = []
+    for read in READERS if reading.stacks else ():
+        with _only_warning(reading.warn):
+            installers.append(read(reading.stacks))
+    return installers
+
+
+def install_application(
+    service: Service, caller: Caller, installers: list[Installer], warn: Callable[[str], None]
+) -> None:
+    for install in installers:
+        with _only_warning(warn), all_or_nothing(service):
+            install(service, caller)
+
+
+@contextmanager
+def all_or_nothing(service: Service) -> Iterator[None]:
+    """Use it under the lock."""
+    journal = service.database.journal
+    mark = journal.mark()
+    try:
+        yield
+    except BaseException:
+        journal.restore(mark)
+        raise
+    finally:
+        journal.release(mark)
+
+
+@contextmanager
+def _only_warning(warn: Callable[[str], None]) -> Iterator[None]:
+    try:
+        yield
+    except LOAD_ERRORS as error:
+        warn(str(located("roles or functions are passed over", error)))

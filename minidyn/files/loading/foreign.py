@@ -1,0 +1,92 @@
+"""Files that cannot be loaded: what each is, and what to load in its place."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from minidyn.files.errors import LoadError, WayIn
+
+_LANGUAGES = {
+    **dict.fromkeys((".ts", ".mts", ".cts"), "TypeScript"),
+    **dict.fromkeys((".js", ".mjs", ".cjs"), "JavaScript"),
+    ".py": "Python",
+    ".go": "Go",
+    ".java": "Java",
+    ".cs": "C#",
+    ".sh": "a shell script",
+}
+_TERRAFORM = "this is Terraform source; load the output of `terraform show -json`"
+_CDK = "run `cdk synth`, and load the folder cdk.out"
+_SAM = "this is SAM's configuration; load the template beside it"
+_BY_NAME = {
+    "cdk.json": f"this is CDK's configuration; {_CDK}",
+    "tree.json": "this is CDK's tree of constructs; load the folder that it is in",
+    "package.json": "this describes a Node.js package, not tables or items",
+    "package-lock.json": "this describes a Node.js package, not tables or items",
+    "tsconfig.json": "this is TypeScript's configuration, not tables or items",
+    "manifest-files.json": "this lists an export's files; load the folder that it is in",
+    **dict.fromkeys(("samconfig.toml", "samconfig.yaml", "samconfig.yml"), _SAM),
+}
+_BY_SUFFIX = {
+    ".tf": _TERRAFORM,
+    ".tfvars": _TERRAFORM,
+    ".graphql": "this is a GraphQL schema; load the templates that your tool builds from it",
+    ".md": "this is Markdown, not tables or items",
+    ".toml": "this is TOML, which is not read; save items as JSON, YAML or CSV",
+}
+_BY_CONTENT = {
+    rb"(?s)PK\x03\x04.*tfplan": "this is a binary Terraform plan; "
+    "load the output of `terraform show -json` on it",
+    rb"(?s)PK\x03\x04.*xl/workbook|\xd0\xcf\x11\xe0": "this is an Excel workbook; "
+    "save the sheet as CSV (UTF-8)",
+    rb"PK\x03\x04": "this is a zip archive; unpack it, and load the folder",
+    rb"(?s).{257}ustar[\0 ][\x000 ]": "this is a tar archive; unpack it, and load the folder",
+    rb"PAR1[\0-\x1f]": "this is Parquet, which is not read; save it as CSV or JSON Lines",
+    rb"SQLite format 3\0": "this is a database file; serve minidyn's own with `minidyn serve "
+    "--data`, and export another's tables with `minidyn export`",
+}
+_TERRAFORM_SOURCE = re.compile(r'^(resource|module) +"[^\n]*\{\s*$', re.MULTILINE)
+
+
+class ForeignFileError(LoadError):
+    """The file holds no tables or items that can be read. In a folder, it is passed over."""
+
+
+def check_file(path: Path, content: bytes) -> None:
+    by_content = (cause for magic, cause in _BY_CONTENT.items() if re.match(magic, content))
+    if cause := next(by_content, None) or _BY_NAME.get(path.name):
+        raise ForeignFileError(cause)
+
+
+def check_text(path: Path, text: str) -> None:
+    """For text that is not JSON, before it is tried as YAML or CSV."""
+    if language := _LANGUAGES.get(path.suffix):
+        if path.stem == "serverless":
+            advice = "run `serverless print --format json`, and load its output"
+        elif path.name.startswith("jest-") and language == "JavaScript":
+            advice = (
+                f"""run `node -p 'JSON.stringify(require("./{path.name}"))'`, and load its output"""
+            )
+        else:
+            advice = f"save its tables or items as JSON; for CDK, {_CDK}"
+        raise ForeignFileError(f"{language} is not read, as loading runs no code; {advice}")
+    if path.suffix in _BY_SUFFIX:
+        raise ForeignFileError(_BY_SUFFIX[path.suffix])
+
+
+def check_rows(text: str) -> None:
+    """For text that would otherwise be taken for CSV."""
+    if _TERRAFORM_SOURCE.search(text):
+        raise ForeignFileError(_TERRAFORM)
+
+
+def check_document(document: Any, way_in: WayIn) -> None:
+    """For a document that would otherwise be taken for items."""
+    first = document[0] if document and isinstance(document, list) else document
+    names = first.keys() if isinstance(first, dict) else set()
+    if names >= {"ParameterKey", "ParameterValue"}:
+        advice = way_in.parameter("NAME")
+        raise ForeignFileError(f"these are a template's parameters; give each with {advice}")
+    blocks = first.get("resource") if names else None
+    if isinstance(blocks, dict) and "aws_dynamodb_table" in blocks:
+        raise ForeignFileError(_TERRAFORM)
