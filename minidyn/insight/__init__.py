@@ -1,7 +1,7 @@
-"""What the calls so far say about an application.
+"""Explains an application's calls, prices them, and advises on its design.
 
-`Insight` hears of every request. It keeps a short log of them (`calls`) and a
-little evidence about each table (`usage_stats`), and does nothing else until it is
+`Insight` is a hook on every request. It keeps a short log of them (`calls`) and a
+few statistics on each table (`usage_stats`), and does nothing else until it is
 asked: all wording, searching and pricing waits for a failure or a question.
 """
 

@@ -7,14 +7,16 @@ that grows with a table.
 from collections.abc import Iterator
 from itertools import islice
 
-from minidyn.insight.advice.findings import Inspection, finding_json
+from minidyn.insight.advice.findings import Finding, Inspection, finding_json, identity_of
 from minidyn.insight.advice.rules import advise
+from minidyn.insight.advice.unpadded import unpadded_number
 from minidyn.insight.calls import Summary
 from minidyn.insight.cost import Prices, estimate, stored_bytes
 from minidyn.insight.explanations import Explainer
 from minidyn.insight.observer import Insight
 from minidyn.insight.text import Source
 from minidyn.insight.traffic import partition_key
+from minidyn.storage.tables import Table
 from minidyn.values import Json
 
 ROWS_EXAMINED = 2000
@@ -90,9 +92,23 @@ def advice_json(insight: Insight, namespace: str) -> Json:
     findings = []
     for table in tables:
         with insight.database.lock:
-            found = advise(_Sample(table, insight.usage_stats))
-        findings += [finding_json(finding) for finding in found]
+            sample = _Sample(table, insight.usage_stats)
+            found, sources = advise(sample), sample.sources()
+        found += filter(None, (_unpadded_number(insight, table, source) for source in sources))
+        findings += [finding_json(f) for f in {identity_of(f): f for f in found}.values()]
     return {"findings": findings, "examined": ROWS_EXAMINED}
+
+
+def _unpadded_number(insight: Insight, table: Table, source: Source) -> Finding | None:
+    """Check every key, a slice at a time: `95` sorts after thousands of larger scores."""
+    low = b""
+    while True:
+        with insight.database.lock:
+            positions = list(islice(source.rows.positions(low, None), ROWS_EXAMINED))
+            finding = unpadded_number(table, source, positions)
+        if finding or len(positions) < ROWS_EXAMINED:
+            return finding
+        low = positions[-1]
 
 
 def cost_json(insight: Insight, namespace: str, per_month: float) -> Json:

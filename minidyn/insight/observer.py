@@ -7,6 +7,7 @@ from typing import Any
 from minidyn.api.hooks import Exchange, Hook
 from minidyn.engine.database import Database
 from minidyn.insight.advice.findings import Finding, Inspection
+from minidyn.insight.advice.ignoring import Ignored
 from minidyn.insight.budgets import Budget
 from minidyn.insight.calls import Call, CallLog, Summary
 from minidyn.insight.cost import Estimate, check_amount, estimate, prices_with
@@ -70,12 +71,15 @@ class Insight(Hook):
     def budget(self, **limits: float | None) -> AbstractContextManager[list[Call]]:
         return Budget(limits, self.record())
 
-    def advice(self, namespace: str | None = None) -> list[Finding]:
+    def advice(self, ignore: str | Iterable[str] = ()) -> list[Finding]:
+        from minidyn.insight.advice.merging import MergedFindings
         from minidyn.insight.advice.rules import advise
 
+        ignored = Ignored(ignore)
         with self.database.lock:
-            inspections = [Inspection(table, self.usage_stats) for table in self.tables(namespace)]
-            return [finding for inspection in inspections for finding in advise(inspection)]
+            inspections = [Inspection(table, self.usage_stats) for table in self.tables()]
+            found = [finding for inspection in inspections for finding in advise(inspection)]
+        return MergedFindings(f for f in found if not ignored.covers(f.rule, f.table)).all()
 
     def cost(
         self,

@@ -6,12 +6,15 @@ It keeps its own totals, which no rollback touches, and merges those of other pr
 import textwrap
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from minidyn.api.hooks import Exchange
 from minidyn.engine.database import Database
 from minidyn.insight.advice.findings import Finding, finding_from_json, finding_json, identity_of
+from minidyn.insight.advice.ignoring import Ignored
+from minidyn.insight.advice.merging import MergedFindings, name_pattern
 from minidyn.insight.advice.reads import unused_index
 from minidyn.insight.advice.rules import advise
 from minidyn.insight.calls import Summary
@@ -20,11 +23,11 @@ from minidyn.insight.cost import Prices
 from minidyn.insight.observer import Insight
 from minidyn.insight.text import Key, amount, clip, key_shape, show_test
 from minidyn.storage.definition import IndexKind
+from minidyn.storage.journal import Journal
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
 PATTERNS_KEPT = 2000
-FINDINGS_KEPT = 500
 _TABLES_HELD = 100
 _PATTERNS_SHOWN = 40
 _FINDINGS_SHOWN = 40
@@ -43,12 +46,16 @@ class Pattern(NamedTuple):
 
 
 class Report:
-    def __init__(self) -> None:
-        # Emulators have a lock each, and may all be heard at once.
+    def __init__(self, ignored: Ignored | None = None) -> None:
+        self._ignored = ignored or Ignored()
+        self._ignored_now = Ignored()
+        self._excused: WeakKeyDictionary[Table, dict[object, bool]] = WeakKeyDictionary()
+        """The findings that `ignoring` passed over, until a rollback removes their cause."""
+        # Emulators have a lock each, and may all report at once.
         self._lock = threading.Lock()
         self._patterns: dict[Pattern, list[float]] = {}
         self._index_use: dict[tuple[str, str], tuple[int, int]] = {}
-        self._findings: dict[tuple[str, str, str], Finding] = {}
+        self._findings = MergedFindings()
         self._changes = Changes()
         self._used: WeakKeyDictionary[Database, dict[Table, None]] = WeakKeyDictionary()
         """The tables that were read or written since advice was last collected."""
@@ -56,8 +63,17 @@ class Report:
     def watch(self, insight: Insight) -> None:
         """Count every call from now on. Watching twice counts once."""
         with insight.database.lock:
-            if self._hear not in insight.listeners:
-                insight.listeners.append(self._hear)
+            if self._count not in insight.listeners:
+                insight.listeners.append(self._count)
+
+    @contextmanager
+    def ignoring(self, ignored: Ignored) -> Iterator[None]:
+        """Ignore more findings, but only those that arise in the block, which is one test."""
+        self._ignored_now = ignored
+        try:
+            yield
+        finally:
+            self._ignored_now = Ignored()
 
     def collect_advice(self, insight: Insight) -> None:
         """Keep the present findings, before a rollback takes their evidence away."""
@@ -65,8 +81,24 @@ class Report:
             # A fixture may have deleted its table by now.
             used = self._used.pop(insight.database, {})
             for table in dict.fromkeys([*insight.tables(), *used]):
-                for finding in advise(self._changes.next_inspection(table, insight.usage_stats)):
-                    self._keep(finding)
+                inspection = self._changes.next_inspection(table, insight.usage_stats)
+                for finding in advise(inspection) if inspection else ():
+                    if not self._is_ignored(finding, table, insight.database.journal):
+                        self._keep(finding)
+            insight.usage_stats.get_runs.end()
+
+    def findings(self) -> list[Finding]:
+        """The findings collected so far, except those ignored."""
+        # An index that one test leaves unread, another may read, on a table of its own.
+        read = {_index_pattern(*name) for name, (reads, _) in self._index_use.items() if reads}
+        unused = MergedFindings(
+            finding
+            for name, use in self._index_use.items()
+            if _index_pattern(*name) not in read
+            and not self._ignored.covers("unused-index", name[0])
+            for finding in unused_index(*name, *use)
+        )
+        return sorted([*self._findings.all(), *unused.all()])
 
     def as_json(self) -> Json:
         prices = Prices()
@@ -80,7 +112,7 @@ class Report:
         ]
         return {
             "access_patterns": patterns,
-            "advice": [finding_json(finding) for finding in self._advice()],
+            "advice": [finding_json(finding) for finding in self.findings()],
             "global_indexes": [
                 {"table": table, "index": index, "reads": reads, "writes": writes}
                 for (table, index), (reads, writes) in sorted(self._index_use.items())
@@ -99,10 +131,15 @@ class Report:
             self._keep(finding_from_json(row))
 
     def render(self) -> str:
-        return "\n".join([*self._pattern_lines(Prices()), "", *self._advice_lines()])
+        return "\n".join([*self._pattern_lines(Prices()), "", self.render_advice()])
 
-    def _hear(self, call: Summary, exchange: Exchange) -> None:
+    def render_advice(self) -> str:
+        return "\n".join(self._advice_lines())
+
+    def _count(self, call: Summary, exchange: Exchange) -> None:
         context = exchange.context
+        with self._lock:
+            self._changes.note(call.tables, context)
         # Only calls that touch items are billed, and only they are ways of access.
         if not context.charges:
             return
@@ -111,12 +148,13 @@ class Report:
         figures = [1, call.items_read, call.items_returned, call.read_units, call.write_units]
         with self._lock:
             self._add(pattern, figures)
-            self._changes.note(context)
             used = self._used.setdefault(context.database, {})
             for table, index, is_write, *_ in context.charges:
                 if len(used) < _TABLES_HELD:
                     used[table] = None
-                if index and index.kind is IndexKind.GLOBAL:
+                if not index or index.kind is not IndexKind.GLOBAL:
+                    continue
+                if not (is_write and self._ignored_now.covers("unused-index", table.name)):
                     self._count_use((table.name, index.name), int(not is_write), int(is_write))
 
     def _count_use(self, index: tuple[str, str], reads: int, writes: int) -> None:
@@ -130,16 +168,20 @@ class Report:
         totals = self._patterns.get(pattern, [0] * len(figures))
         self._patterns[pattern] = [a + b for a, b in zip(totals, figures, strict=True)]
 
-    def _keep(self, finding: Finding) -> None:
-        # An index that one test ignores, another may read: that is judged over the whole run.
-        if finding.rule != "unused-index" and len(self._findings) < FINDINGS_KEPT:
-            self._findings.setdefault(identity_of(finding), finding)
+    def _is_ignored(self, finding: Finding, table: Table, journal: Journal) -> bool:
+        if self._ignored.covers(finding.rule, finding.table):
+            return True
+        excused = self._excused.setdefault(table, {})
+        if self._ignored_now.covers(finding.rule, finding.table):
+            journal.put(excused, identity_of(finding), True)
+            # If the seed is its cause, the next test must find it again.
+            self._changes.forget(table)
+        return identity_of(finding) in excused
 
-    def _advice(self) -> list[Finding]:
-        findings = list(self._findings.values())
-        for (table, index), use in self._index_use.items():
-            findings += unused_index(table, index, *use)
-        return sorted(findings)
+    def _keep(self, finding: Finding) -> None:
+        # That rule is judged over the whole run, in `findings`.
+        if finding.rule != "unused-index":
+            self._findings.add(finding)
 
     def _most_expensive_first(self, prices: Prices) -> list[tuple[Pattern, list[float]]]:
         return sorted(
@@ -167,7 +209,7 @@ class Report:
         yield f"Prices per million calls are on-demand estimates in USD ({prices.date})."
 
     def _advice_lines(self) -> Iterator[str]:
-        findings = self._advice()
+        findings = self.findings()
         yield "Advice:" if findings else "Advice: none."
         for finding in findings[:_FINDINGS_SHOWN]:
             yield f"{finding.rule} ({finding.table})"
@@ -177,6 +219,10 @@ class Report:
             yield from (f"    {line}" for line in lines)
         if len(findings) > _FINDINGS_SHOWN:
             yield f"... and {len(findings) - _FINDINGS_SHOWN:,} more"
+
+
+def _index_pattern(table: str, index: str) -> tuple[str, str]:
+    return name_pattern(table), index.replace(table, "")
 
 
 def _price_per_million(figures: list[float], prices: Prices) -> float:

@@ -1,9 +1,9 @@
-"""What the calls so far have shown about each table and index, for advice to judge.
+"""Gathers statistics on how each table and index is used, for advice to judge.
 
-UsageStats hangs weakly on the table or index object, so it goes when that goes,
-and a namesake starts clean. Each collection here has a fixed bound. The first
-call after a snapshot copies the evidence and journals the original, so the
-journal does not grow with the number of reads either.
+They are held by a weak reference to the table or index, so a new table of the same
+name starts clean. Each collection here has a fixed bound. The first call after a
+snapshot copies the statistics and journals the original, so the journal does not
+grow with the number of reads either.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -11,8 +11,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
+import orjson
+
 from minidyn import limits
 from minidyn.api.hooks import Exchange
+from minidyn.api.request_tables import Subject, subjects
 from minidyn.engine.capacity import Charge
 from minidyn.engine.reads import Page
 from minidyn.engine.throttling import Throttled
@@ -20,10 +23,11 @@ from minidyn.expressions import Condition, Path
 from minidyn.expressions.tree import Call as Function
 from minidyn.expressions.tree import clauses
 from minidyn.insight.calls import Summary
+from minidyn.insight.get_loops import GetLoop, GetRuns
 from minidyn.insight.origin import Origin
 from minidyn.insight.text import Key, Source, clip
 from minidyn.storage.journal import Journal, Mark
-from minidyn.storage.tables import Change, size_of
+from minidyn.storage.tables import Change, Table, size_of
 from minidyn.values import SET_TYPES, Item
 
 ENTRIES_KEPT = 512
@@ -38,6 +42,7 @@ Load = tuple[int, int, float, float, Key | None]
 NO_LOAD: Load = (0, 0, 0.0, 0.0, None)
 
 _NAMES_KEPT = 8
+_UNPROCESSED = {"BatchWriteItem": "UnprocessedItems", "BatchGetItem": "UnprocessedKeys"}
 _AND_OR = frozenset({"AND", "OR"})
 
 Entry = TypeVar("Entry")
@@ -59,7 +64,7 @@ class Reading(NamedTuple):
 
     @property
     def waste(self) -> int:
-        """How many items it discarded, if they were most of enough."""
+        """How many items it discarded, if it read enough and discarded most. Otherwise 0."""
         is_enough = self.read >= ENOUGH_ITEMS or self.size >= limits.PAGE_SIZE
         return self.read - self.returned if is_enough and self.returned * 2 < self.read else 0
 
@@ -82,9 +87,17 @@ class CutPage(NamedTuple):
     origin: Origin | None
 
 
+class Unprocessed(NamedTuple):
+    """An entry that a batch gave back."""
+
+    member: str
+    """UnprocessedItems or UnprocessedKeys."""
+    origin: Origin | None
+
+
 @dataclass(slots=True)
 class Usage:
-    """The evidence about one table or index."""
+    """The statistics of one table or index."""
 
     mark: Mark | None = None
     """The snapshot that was newest when this copy was made."""
@@ -97,6 +110,10 @@ class Usage:
     """Those not yet followed, by where they stopped and their direction."""
     growing_lists: dict[bytes, dict[Path, int]] = field(default_factory=dict)
     """By item, how many writes have lengthened each list since it last did anything else."""
+    get_loops: dict[Origin, GetLoop] = field(default_factory=dict)
+    """The longest from each line."""
+    unprocessed: dict[bytes, Unprocessed | None] = field(default_factory=dict)
+    """The batch entries still to be done. None for one that has been sent again, in vain."""
 
     def copy_for(self, mark: Mark) -> "Usage":
         return replace(
@@ -106,6 +123,8 @@ class Usage:
             filters=self.filters.copy(),
             cut_pages=self.cut_pages.copy(),
             growing_lists=self.growing_lists.copy(),
+            get_loops=self.get_loops.copy(),
+            unprocessed=self.unprocessed.copy(),
         )
 
     def count(self, charge: Charge, key: Key | None) -> None:
@@ -157,14 +176,37 @@ class Usage:
             self.growing_lists[change.position] = runs
             _trim(self.growing_lists, lambda runs: max(runs.values()))
 
+    def watch_batches(self, table: Table, exchange: Exchange, origin: Origin | None) -> None:
+        """Note the entries that a batch gave back, and those that any call has now sent again."""
+
+        def entries(named: list[Subject]) -> set[bytes]:
+            return {
+                orjson.dumps([each.is_read, each.key(table.key.names)], option=orjson.OPT_SORT_KEYS)
+                for each in named
+                if each.table == table.name
+            }
+
+        retried = entries(exchange.subjects()) & self.unprocessed.keys()
+        if exchange.error:
+            self.unprocessed.update(dict.fromkeys(retried))
+            return
+        for entry in retried:
+            del self.unprocessed[entry]
+        if exchange.reply and (member := _unprocessed_member(exchange)):
+            given_back = subjects(exchange.operation, {"RequestItems": exchange.reply[member]})
+            for entry in entries(given_back):
+                self.unprocessed[entry] = None if entry in retried else Unprocessed(member, origin)
+            _trim(self.unprocessed, bool)
+
 
 class UsageStats:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._usage: WeakKeyDictionary[Source, Usage] = WeakKeyDictionary()
+        self.get_runs = GetRuns()
 
     def of(self, source: Source) -> Usage:
-        """For reading only."""
+        """The statistics of a table or index, which the caller must not change."""
         return self._usage.get(source) or Usage()
 
     def gather(self, exchange: Exchange, call: Summary) -> None:
@@ -183,6 +225,21 @@ class UsageStats:
         if isinstance(error, Throttled) and error.hot_partition:
             usage = self._writable(error.charge.index or error.charge.table)
             usage.throttled_partition = error.hot_partition
+        self._watch_gets(exchange, call.origin)
+        for table in filter(None, map(context.namespace.tables.get, call.tables)):
+            known = self._usage.get(table)
+            if (known and known.unprocessed) or _unprocessed_member(exchange):
+                self._writable(table).watch_batches(table, exchange, call.origin)
+
+    def _watch_gets(self, exchange: Exchange, origin: Origin | None) -> None:
+        if exchange.operation != "GetItem":
+            self.get_runs.end()
+        elif origin:
+            for lookup in exchange.context.lookups:
+                if loop := self.get_runs.extend(lookup, origin):
+                    loops = self._writable(lookup.get.table).get_loops
+                    loops[origin] = max(loop, loops.get(origin, loop))
+                    _trim(loops, lambda loop: loop.gets)
 
     def _writable(self, source: Source) -> Usage:
         try:
@@ -191,13 +248,20 @@ class UsageStats:
             usage = self._usage[source] = Usage()
         marks = self._journal.marks
         if marks and usage.mark is not marks[-1]:
+            self._journal.remember(self.get_runs.end)
             self._journal.remember(self._usage.__setitem__, source, usage)
             usage = self._usage[source] = usage.copy_for(marks[-1])
         return usage
 
 
+def _unprocessed_member(exchange: Exchange) -> str | None:
+    """The member in which a batch's reply gives entries back, if it gives any."""
+    member = _UNPROCESSED.get(exchange.operation)
+    return member if member and exchange.reply and exchange.reply[member] else None
+
+
 def _trim(entries: dict[Any, Entry], interest: Callable[[Entry], float]) -> None:
-    """Drop the duller half of a full collection. Rare, so its cost per call is small."""
+    """Drop the less interesting half of a full collection. Rare, so its cost per call is small."""
     if len(entries) >= ENTRIES_KEPT:
         for name in sorted(entries, key=lambda name: interest(entries[name]))[: ENTRIES_KEPT // 2]:
             del entries[name]

@@ -40,6 +40,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         type="bool",
         default=True,
     )
+    parser.addini(
+        "minidyn_ignore",
+        "findings to leave out of the report, each as RULE, RULE:TABLE or *:TABLE",
+        type="args",
+    )
     group = parser.getgroup("minidyn")
     group.addoption(
         "--minidyn-report",
@@ -47,6 +52,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="end the run with the DynamoDB access patterns seen, their price, and advice",
     )
     group.addoption("--minidyn-report-json", metavar="FILE", help="write that report as JSON")
+    group.addoption(
+        "--minidyn-strict",
+        action="store_true",
+        help="fail the run if the advice has a finding that is not ignored",
+    )
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
@@ -57,6 +67,9 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers", "minidyn(**options): give this test a fresh emulator of its own"
     )
+    config.addinivalue_line(
+        "markers", "minidyn_ignore(*findings): leave these, or all, of this test's findings out"
+    )
     listening = ExitStack()
     listening.enter_context(
         listening_to_mocks(lambda mock: _run(config).following(mock, config.stash.get(_TEST, None)))
@@ -64,7 +77,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(listening.close)
     # A plugin that a conftest names is too late for the hook above.
     _begin_autouse(config)
-    if config.getoption("minidyn_report") or config.getoption("minidyn_report_json"):
+    if any(map(config.getoption, ("minidyn_report", "minidyn_report_json", "minidyn_strict"))):
         from minidyn.pytest_plugin.reporting import Reporter
 
         config.pluginmanager.register(Reporter(config, _run(config).emulators), "minidyn-report")

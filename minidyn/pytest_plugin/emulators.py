@@ -22,7 +22,8 @@ class Emulators:
         self._shared: list[tuple[dict[str, Any], Emulator]] = []
         self._early: _ImportTimeCalls | None = None
         self.on_new: Callable[[Emulator], None] = lambda _: None
-        self.on_rollback: Callable[[Emulator], None] = lambda _: None
+        self.on_test_end: Callable[[Emulator], None] = lambda _: None
+        """Called before the rollback, if there is one."""
 
     def new(self, options: Mapping[str, Any], source: str = "minidyn_options") -> Emulator:
         with _blaming(source):

@@ -1,26 +1,51 @@
-"""`--minidyn-report` and `--minidyn-report-json`, in one process or across xdist's workers."""
+"""Makes the report and applies `--minidyn-strict`, in one process or across xdist's workers."""
 
 import json
+from collections.abc import Generator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from minidyn.emulator.facade import assembly_of
+from minidyn.insight.advice.ignoring import Ignored
 from minidyn.insight.report import Report
-from minidyn.pytest_plugin.emulators import Emulators
+from minidyn.insight.text import count
+from minidyn.pytest_plugin.emulators import Emulators, refuse
 
 
 class Reporter:
     def __init__(self, config: pytest.Config, emulators: Emulators) -> None:
         self._config = config
-        self._report = report = Report()
+        try:
+            self._report = report = Report(Ignored(config.getini("minidyn_ignore")))
+        except ValueError as error:
+            raise pytest.UsageError(f"minidyn_ignore: {error}") from None
+        self._marked = ExitStack()
+        """Holds what the running test's markers ignore."""
         name = config.getoption("minidyn_report_json")
         self._file = _writable(config.invocation_params.dir / name) if name else None
         emulators.on_new = lambda emulator: report.watch(assembly_of(emulator).insight)
-        emulators.on_rollback = lambda emulator: report.collect_advice(
+        emulators.on_test_end = lambda emulator: report.collect_advice(
             assembly_of(emulator).insight
         )
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, object, object]:
+        with self._marked:
+            return (yield)
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        entries: list[str] = []
+        for marker in item.iter_markers("minidyn_ignore"):
+            if marker.kwargs:
+                refuse("pytest.mark.minidyn_ignore takes RULE, RULE:TABLE or *:TABLE, not keywords")
+            entries += marker.args or ["*"]
+        try:
+            self._marked.enter_context(self._report.ignoring(Ignored(entries)))
+        except ValueError as error:
+            refuse(f"pytest.mark.minidyn_ignore: {error}")
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -29,21 +54,36 @@ class Reporter:
             self._report.merge(json.loads(text))
 
     @pytest.hookimpl(trylast=True)
-    def pytest_sessionfinish(self) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         text = json.dumps(self._report.as_json(), indent=2)
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["minidyn"] = text
-        elif self._file:
+            return
+        if self._file:
             self._file.write_text(text + "\n", encoding="utf-8")
+        if session.exitstatus == pytest.ExitCode.OK and self._failing_findings():
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._config.getoption("minidyn_report"):
             terminalreporter.section("minidyn report")
             terminalreporter.line(self._report.render())
+        elif self._failing_findings():
+            terminalreporter.section("minidyn report")
+            terminalreporter.line(self._report.render_advice())
+        if number := self._failing_findings():
+            terminalreporter.line(
+                f"FAILED --minidyn-strict: {count(number, 'finding')}. To accept one, add its "
+                "RULE:TABLE to minidyn_ignore, as an ini option or a marker.",
+                red=True,
+            )
+
+    def _failing_findings(self) -> int:
+        return len(self._report.findings()) if self._config.getoption("minidyn_strict") else 0
 
 
 def _writable(file: Path) -> Path:
-    """Found out now, rather than after the whole suite has run."""
+    """Check that the file can be written now, rather than after the whole suite has run."""
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.open("a").close()

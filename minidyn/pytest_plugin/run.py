@@ -111,7 +111,7 @@ class Run:
             yield
         finally:
             self._mocks.remove(mock)
-            self.emulators.on_rollback(mock)
+            self.emulators.on_test_end(mock)
         # A unittest case is rolled back next, before pytest makes its report.
         if getattr(item, "_excinfo", None):
             activity.settle()
@@ -197,7 +197,7 @@ class Run:
             if rollback := self._rollbacks.get(emulator):
                 test.ending.enter_context(rollback.undoing(test.item.nodeid))
             test.ending.callback(self._track(emulator).warn_of_unfired_faults, test.item)
-            test.ending.callback(self.emulators.on_rollback, emulator)
+            test.ending.callback(self.emulators.on_test_end, emulator)
 
     def _track(self, emulator: Emulator) -> TestActivity:
         others = [each for each in self._activities if each.emulator is not emulator]
@@ -207,5 +207,8 @@ class Run:
 
     def _end_test(self) -> None:
         test, self._test = self._test, None
+        # One that a wider fixture holds open must be judged under this test's markers.
+        for mock in list(self._mocks):
+            self.emulators.on_test_end(mock)
         if test is not None:
             test.ending.close()

@@ -1,11 +1,13 @@
 """`unpadded-number` and `type-drift`: what stored keys and types give away."""
 
+import json
 import random
 import uuid
 
 import pytest
 
 from conformance.support import index
+from minidyn.insight.console import advice_json
 from tests.insight.support import message, row, rules
 
 DICE = random.Random(1)
@@ -22,6 +24,12 @@ MISORDERED = {
     "versions": ["v9", "v10"],
     "months": ["DAY#2026-9-01", "DAY#2026-10-01"],
     "days": ["DAY#2026-10-9", "DAY#2026-10-10"],
+    "a score in a season": ["SEASON#1#95", "SEASON#1#100"],
+    "a score in a year's season": ["SEASON#2026#95#ada", "SEASON#2026#100#bob"],
+    "a score in a numbered game": ["GAME#7#95", "GAME#7#100"],
+    "a score on a day": ["2026-01-05#95#ada", "2026-01-05#100#bob"],
+    "a score in a week": ["2026-W02#95#ada", "2026-W02#100#bob"],
+    "a hyphenated label": ["DOC#a#page-9", "DOC#a#page-10"],
     "among other entities": ["META", "LEVEL#2", "LEVEL#10", "NOTE#a"],
 }
 WELL_ORDERED = {
@@ -38,6 +46,12 @@ WELL_ORDERED = {
     "numbered members": ["MEMBER#9", "MEMBER#10"],
     "a tie-break": ["RATING#01842#9", "RATING#01842#10"],
     "a labelled tie-break": ["RATING#01842#USER#9", "RATING#01842#USER#10"],
+    "a tie-break after a small score": ["SCORE#95#9", "SCORE#95#10"],
+    "a tie-break after a date": ["ORDER#2026-01-05#9", "ORDER#2026-01-05#10"],
+    "a tie-break after a time": ["2026-01-05T10:00:00Z#9#a", "2026-01-05T10:00:00Z#10#b"],
+    "numbered names": [f"BUCKET#entity-{n}#0" for n in range(25)],
+    "other numbered names": ["MODEL#gpt-9", "MODEL#gpt-10", "HOST#web_9", "HOST#web_10"],
+    "shards of a name": [f"BUCKET#entity-19#{n}" for n in range(12)],
     "phone numbers": ["TEL#4155550100", "TEL#15555550100"],
     "addresses": ["IP#10.0.0.1", "IP#9.9.9.9"],
     "slugs": ["POST#10-tips", "POST#9-ways"],
@@ -66,6 +80,17 @@ def test_the_message_names_the_index_the_keys_and_the_fix(db, indexed):
         'In index gsi, sort key gsk puts "RATING#1000" before "RATING#9", because text sorts digit '
         "by digit. Pad the number with zeros to a fixed width, or give the key the type N."
     )
+
+
+def test_a_short_score_is_found_behind_thousands_of_long_ones(db, table, tmp_path):
+    seed = tmp_path / "board.jsonl"
+    scores = [*range(1000, 7000), 95]
+    seed.write_text("\n".join(json.dumps(row("board", f"SCORE#{n}")) for n in scores))
+    db.load(seed, table="app")
+    in_the_console = advice_json(db._assembly.insight, "us-east-1")["findings"]
+
+    assert "unpadded-number" in rules(db)
+    assert "unpadded-number" in [finding["rule"] for finding in in_the_console]
 
 
 def test_order_matters_only_within_one_partition(db, make_table):

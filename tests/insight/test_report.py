@@ -3,7 +3,7 @@ import json
 import pytest
 from boto3.dynamodb.conditions import Attr, Key
 
-from conformance.support import S
+from conformance.support import S, index
 from minidyn.insight import report as reporting
 from minidyn.insight.report import Report
 from minidyn.insight.text import key_shape
@@ -136,6 +136,36 @@ def test_a_large_seed_is_read_once_and_later_only_what_a_test_wrote(
 
     assert rules_in(report) == ["type-drift", "unpadded-number"]
     assert len(decoded) < 150
+
+
+def test_a_table_that_a_test_left_alone_is_not_read_again(insight, make_table, report, monkeypatch):
+    make_table(users(30), "quiet")
+    busy = make_table()
+    report.collect_advice(insight)
+    busy.put_item(Item=row("a"))
+
+    decoded, decode = [], Record.item
+    monkeypatch.setattr(Record, "item", lambda record: decoded.append(1) or decode(record))
+    report.collect_advice(insight)
+
+    assert len(decoded) == 1
+
+
+def test_randomly_named_tables_are_one_table_across_tests_and_workers(db, insight, make_table):
+    reports = [Report(), Report()]
+    for number in range(4):
+        insight.listeners.clear()
+        reports[number % 2].watch(insight)
+        with db.snapshot():
+            gsi = [index("gsi", "gpk", "gsk")]
+            table = make_table(users(60), f"test-{number}a7f3c", GlobalSecondaryIndexes=gsi)
+            table.scan(FilterExpression=Attr("age").eq(7))
+            if number == 3:
+                table.scan(IndexName="gsi")
+            reports[number % 2].collect_advice(insight)
+
+    assert rules_in(reports[0]) == ["scan", "unused-index"]
+    assert [(f.rule, f.table) for f in merged(*reports).findings()] == [("scan", "test-*")]
 
 
 def test_merging_adds_figures_and_keeps_each_finding_once(insight, make_table, report):

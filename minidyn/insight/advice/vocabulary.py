@@ -19,7 +19,14 @@ _STATE = re.compile(
 _CONSTANT = re.compile(r"[A-Z_]{5,}")
 _ENTITY = re.compile(
     r"(?i)(.*[^a-z])?(user|player|customer|cust|account|member|owner|author|email|tenant|org|team"
-    r"|group|workspace|ws|project|product|sku|device|sensor|session|chat|room)(_?id)?"
+    r"|group|workspace|ws|project|product|sku|device|sensor|session|chat|room|entity)(_?id)?"
+)
+_QUANTITY = re.compile(
+    r"(?i)(.*[^a-z])?(score|rating|elo|points|rank|price|total|amount|count|priority|position"
+    r"|version|v|rev|revision|seq|sequence|page|part|chunk|line|step)"
+)
+_PERIOD = re.compile(
+    r"(?i)(.*[^a-z])?(season|year|quarter|month|week|day|round|level|stage|tier|league|chapter)"
 )
 _IDENTIFIER = re.compile(r"@|[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-|[0-9A-Za-z]{20}")
 
@@ -33,6 +40,16 @@ def is_state(name: str, value: Value) -> bool:
 def names_an_entity(word: str) -> bool:
     """Whether a label or an attribute's name is that of a thing that comes in thousands."""
     return bool(_ENTITY.fullmatch(word))
+
+
+def names_a_quantity(word: str) -> bool:
+    """Whether the number after this label is one that people sort by, as a score is."""
+    return bool(_QUANTITY.fullmatch(word))
+
+
+def names_a_period(word: str) -> bool:
+    """Whether the number after this label gathers many items, as a season's does."""
+    return bool(_PERIOD.fullmatch(word))
 
 
 def is_an_identifier(name: str, value: Value) -> bool:
