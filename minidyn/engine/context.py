@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from minidyn.engine import lifecycle
 from minidyn.engine.capacity import Charge
 from minidyn.engine.database import Caller, Database
-from minidyn.errors import DynamoError, not_found
+from minidyn.errors import ENVELOPE, DynamoError, not_found, validation_error
 from minidyn.storage.rows import Readable, Rows
 from minidyn.storage.tables import Change, Table
 from minidyn.values.arns import Arn, parse_arn, partition_of
@@ -73,8 +73,19 @@ class Context:
         """Whether `region` is not the caller's. Unless regions are isolated, all of them are."""
         return self.database.options.isolate == "region" and region != self.caller.region
 
+    def is_here(self, arn: Arn) -> bool:
+        """Whether an ARN is of the caller's region, and of that region's partition."""
+        # A table in an older data file has the partition "aws", whatever its region.
+        table = self.namespace.tables.get(arn.table)
+        is_stored = table is not None and str(arn).startswith(table.arn)
+        return is_stored or (arn.is_in_its_partition and not self.is_elsewhere(arn.region))
+
+    def check_account(self, arn: Arn) -> None:
+        if arn.account != self.database.options.account_id:
+            raise DynamoError("AccessDeniedException", "Access is denied")
+
     def find_table(self, name_or_arn: str) -> Table | None:
-        """The table in whatever state it is, or None."""
+        """The table in whatever state it is, or None. An ARN from elsewhere is refused."""
         table = self.namespace.tables.get(name_or_arn) or self._table_by_arn(name_or_arn)
         if table is None or not table.definition.pending:
             return table
@@ -111,6 +122,9 @@ class Context:
 
     def _table_by_arn(self, text: str) -> Table | None:
         arn = parse_arn(text, "table")
-        if arn is None or arn.account != self.database.options.account_id:
+        if arn is None:
             return None
-        return None if self.is_elsewhere(arn.region) else self.namespace.tables.get(arn.table)
+        self.check_account(arn)
+        if not self.is_here(arn):
+            raise validation_error(f"{ENVELOPE}Invalid AWS region in '{text}'")
+        return self.namespace.tables.get(arn.table)
