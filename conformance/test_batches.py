@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.support import ENVELOPE, KEY_MISMATCH, N, S, refused
+from conformance.support import ENVELOPE, KEY_MISMATCH, N, S, raises_aws, refused
 
 DUPLICATES = "Provided list of item keys contains duplicates"
 
@@ -15,6 +15,7 @@ def put(item):
     return {"PutRequest": {"Item": item}}
 
 
+@pytest.mark.measured
 def test_writes_and_reads_across_tables(client, make_table):
     first, second = make_table(), make_table()
     client.put_item(TableName=second, Item=key("gone"))
@@ -37,6 +38,7 @@ BAD_ENTRIES = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("message", "entry"), BAD_ENTRIES.items())
 def test_one_bad_entry_refuses_the_batch(client, table, message, entry):
     with refused(message):
@@ -44,6 +46,7 @@ def test_one_bad_entry_refuses_the_batch(client, table, message, entry):
     assert client.scan(TableName=table, ConsistentRead=True)["Count"] == 0
 
 
+@pytest.mark.measured
 def test_limits_hold_for_one_table_and_across_tables(client, make_table):
     first, second = make_table(), make_table()
     keys = [key(number) for number in range(101)]
@@ -54,12 +57,11 @@ def test_limits_hold_for_one_table_and_across_tables(client, make_table):
         client.batch_get_item(RequestItems={first: {"Keys": keys}})
     with refused("Too many items requested for the BatchGetItem call"):
         client.batch_get_item(RequestItems={first: {"Keys": keys[1:]}, second: {"Keys": keys[:1]}})
-    with refused("Too many items requested for the BatchWriteItem call"):
-        client.batch_write_item(RequestItems={t: [*map(put, keys[:13])] for t in (first, second)})
     with refused(DUPLICATES):
         client.batch_get_item(RequestItems={first: {"Keys": keys[:1] * 2}})
 
 
+@pytest.mark.documented
 def test_keys_past_sixteen_megabytes_come_back_ready_to_resend(client, table):
     keys = [key(number) for number in range(45)]
     for each in keys:
@@ -72,3 +74,25 @@ def test_keys_past_sixteen_megabytes_come_back_ready_to_resend(client, table):
         pending = reply["UnprocessedKeys"]
     assert len(pages) > 1
     assert sorted((item for page in pages for item in page), key=keys.index) == keys
+
+
+@pytest.mark.inferred
+def test_the_limit_on_writes_holds_across_tables(client, make_table):
+    puts = [put(key(number)) for number in range(13)]
+    with refused("Too many items requested for the BatchWriteItem call"):
+        client.batch_write_item(RequestItems={make_table(): puts, make_table(): puts})
+
+
+@pytest.mark.measured
+def test_collection_metrics_are_empty_without_a_local_index(client, table):
+    request = {"RequestItems": {table: [put(key("a"))]}}
+    assert "ItemCollectionMetrics" not in client.batch_write_item(**request)
+    reply = client.batch_write_item(**request, ReturnItemCollectionMetrics="SIZE")
+    assert reply["ItemCollectionMetrics"] == {}
+
+
+@pytest.mark.measured
+def test_a_bad_table_name_is_echoed_with_its_writes(client):
+    with raises_aws("ValidationException") as caught:
+        client.batch_write_item(RequestItems={"bad!": [put(key("a"))]})
+    assert f"{ENVELOPE}Value '{{bad!=[WriteRequest(" in str(caught.value)

@@ -4,6 +4,8 @@ import pytest
 
 from conformance.support import N, S, index
 
+pytestmark = pytest.mark.measured
+
 KEY = {"pk": S("p"), "sk": S("a")}
 
 

@@ -4,6 +4,8 @@ import pytest
 
 from conformance.support import INVALID, N, S, eventually, index, refused
 
+pytestmark = pytest.mark.measured
+
 KEY = {"pk": S("p"), "sk": S("a")}
 ITEM = KEY | {"g": S("x"), "r": S("1"), "kept": N(1), "extra": N(2)}
 
@@ -129,3 +131,25 @@ def test_a_key_of_several_attributes(client, make_table):
         f"RANGE key attributes a {demand} because a condition is present on key attribute b"
     ):
         found("g = :g AND h = :g AND b = :b")
+
+
+def test_a_query_adds_up_the_values_of_a_key_of_several_attributes(client, make_table):
+    table = make_table(GlobalSecondaryIndexes=[index("multi", ["g", "h"], ["a", "b"])])
+
+    def count(*sizes):
+        names = [":g", ":h", ":a", ":low", ":high"]
+        return client.query(
+            TableName=table,
+            IndexName="multi",
+            KeyConditionExpression="g = :g AND h = :h AND a = :a AND b BETWEEN :low AND :high",
+            ExpressionAttributeValues={n: S("x" * s) for n, s in zip(names, sizes, strict=True)},
+        )["Count"]
+
+    total = INVALID + "Aggregated size of all {} keys has exceeded the size limit of {} bytes"
+    assert count(1024, 1024, 600, 424, 424) == 0
+    with refused(total.format("range", 1024)):
+        count(1024, 1024, 600, 1, 425)
+    with refused(total.format("hash", 2048)):
+        count(1025, 1024, 1025, 1, 1)
+    with refused(f"{INVALID}Size of hashkey has exceeded the maximum size limit of2048 bytes"):
+        count(2049, 1, 1025, 1, 1)

@@ -29,11 +29,13 @@ def update(client, table, expression, values=None, **members):
     return client.update_item(TableName=table, Key=KEY, UpdateExpression=expression, **members)
 
 
+@pytest.mark.measured
 def test_every_type_comes_back_as_it_went_in(client, table):
     client.put_item(TableName=table, Item=KEY | EVERY_TYPE)
     assert stored(client, table) == KEY | EVERY_TYPE
 
 
+@pytest.mark.measured
 def test_values_are_normalised(client, table):
     sent = {"a": N("0042.1200"), "b": N("1.5E2"), "c": N("-0"), "d": {"NS": ["10", "9.0"]}}
     client.put_item(TableName=table, Item=KEY | sent)
@@ -41,6 +43,7 @@ def test_values_are_normalised(client, table):
     assert stored(client, table) == KEY | expected
 
 
+@pytest.mark.measured
 def test_number_keys_are_equal_by_value(client, make_table):
     table = make_table("pk", None, types={"pk": "N"})
     client.put_item(TableName=table, Item={"pk": N("1e3")})
@@ -48,6 +51,7 @@ def test_number_keys_are_equal_by_value(client, make_table):
     assert reply["Item"] == {"pk": N(1000)}
 
 
+@pytest.mark.documented
 def test_a_table_arn_stands_for_its_name(client, table):
     arn = client.describe_table(TableName=table)["Table"]["TableArn"]
     client.put_item(TableName=arn, Item=KEY)
@@ -61,6 +65,7 @@ BAD_KEYS = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize("call", ["get_item", "delete_item", "update_item"])
 @pytest.mark.parametrize("key", BAD_KEYS.values(), ids=BAD_KEYS)
 def test_a_key_must_match_the_schema(client, table, call, key):
@@ -68,6 +73,7 @@ def test_a_key_must_match_the_schema(client, table, call, key):
         getattr(client, call)(TableName=table, Key=key)
 
 
+@pytest.mark.measured
 def test_a_put_says_what_is_wrong_with_its_key(client, table):
     with refused(f"{INVALID}Missing the key sk in the item"):
         client.put_item(TableName=table, Item={"pk": S("a")})
@@ -86,6 +92,7 @@ UPDATES = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("expression", "value", "changed"), UPDATES.values(), ids=UPDATES)
 def test_updates(client, table, expression, value, changed):
     client.put_item(TableName=table, Item=KEY | BEFORE)
@@ -112,6 +119,7 @@ FAILED_UPDATES = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("expression", "message"), FAILED_UPDATES.items(), ids=FAILED_UPDATES)
 def test_a_failed_update_changes_nothing(client, table, expression, message):
     client.put_item(TableName=table, Item=KEY | BEFORE)
@@ -120,6 +128,7 @@ def test_a_failed_update_changes_nothing(client, table, expression, message):
     assert stored(client, table) == KEY | BEFORE
 
 
+@pytest.mark.measured
 def test_an_update_creates_its_item_unless_it_only_removes(client, table):
     update(client, table, "REMOVE x.y")
     assert stored(client, table) is None
@@ -136,6 +145,7 @@ RETURNED = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("choice", "expected"), RETURNED.items(), ids=RETURNED)
 def test_return_values(client, table, choice, expected):
     client.put_item(TableName=table, Item=KEY | BEFORE)
@@ -143,6 +153,7 @@ def test_return_values(client, table, choice, expected):
     assert reply.get("Attributes") == expected
 
 
+@pytest.mark.measured
 def test_put_and_delete_return_only_the_old_item(client, table):
     assert "Attributes" not in client.put_item(TableName=table, Item=KEY, ReturnValues="ALL_OLD")
     with refused(f"{ENVELOPE}ReturnValues can only be ALL_OLD or NONE"):
@@ -151,6 +162,7 @@ def test_put_and_delete_return_only_the_old_item(client, table):
     assert stored(client, table) is None
 
 
+@pytest.mark.measured
 def test_a_failed_condition_can_return_the_stored_item(client, table):
     client.put_item(TableName=table, Item=KEY | EVERY_TYPE)
     with raises_aws("ConditionalCheckFailedException", "The conditional request failed") as caught:
@@ -163,6 +175,7 @@ def test_a_failed_condition_can_return_the_stored_item(client, table):
     assert caught.value.response["Item"] == stored(client, table) == KEY | EVERY_TYPE
 
 
+@pytest.mark.measured
 def test_a_projection_keeps_structure_and_adds_no_keys(client, table):
     client.put_item(TableName=table, Item=KEY | BEFORE)
 
@@ -174,6 +187,7 @@ def test_a_projection_keeps_structure_and_adds_no_keys(client, table):
     assert projected("m.absent") == {}
 
 
+@pytest.mark.measured
 def test_legacy_members(client, table):
     client.put_item(TableName=table, Item=KEY | BEFORE, Expected={"pk": {"Exists": False}})
     client.update_item(
@@ -189,6 +203,7 @@ def test_legacy_members(client, table):
     assert reply["Item"] == {"n": N(5)}
 
 
+@pytest.mark.measured
 def test_collection_metrics_need_a_local_index(client, make_table):
     plain, indexed = make_table(), make_table(LocalSecondaryIndexes=[index("lsi", "pk", "other")])
     request = {"Item": KEY, "ReturnItemCollectionMetrics": "SIZE"}

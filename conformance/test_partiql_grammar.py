@@ -4,6 +4,8 @@ import pytest
 
 from conformance.support import ENVELOPE, INVALID, N, S, raises_aws, refused
 
+pytestmark = pytest.mark.measured
+
 T = '"minidyn-conformance-absent"'
 WHERE = f"SELECT * FROM {T} WHERE "
 ILL_FORMED = "Statement wasn't well formed, can't be processed: "
@@ -65,7 +67,7 @@ SYNTAX_ERRORS = {
         update("REMOVE a, b"),
     ],
     "Unexpected term": [
-        *(WHERE + tail for tail in ("", ";", "NOT", "(", "a = asc", "a IN [1,,2]")),
+        *(WHERE + tail for tail in ("", ";", "NOT", "(", "a = asc", "a IN [1,,2]", "a IN ()")),
         "SELECT * FROM",
         f"INSERT INTO {T}",
     ],
@@ -136,9 +138,13 @@ REFUSALS = {
     "Unrecognized function: exists at @6": [WHERE + "^EXISTS(a)"],
     "Unsupported operator in Condition Expression. Operator: like": [WHERE + "a LIKE 1e126"],
     "Unsupported operator in Condition Expression. Operator: +": [WHERE + "unheard_of(a + 1)"],
-    f"Unsupported token in expression: SELECT at 1:{len(WHERE) + 7}:6": [
-        WHERE + f"a IN (SELECT a FROM {T})"
-    ],
+    "Unsupported token in expression: SELECT at @6": [WHERE + f"a IN (^SELECT a FROM {T})"],
+    "Unsupported data type: b under key root at @1": [insert("^b")],
+    "Unsupported data type: Id under key root[0] at @1": [WHERE + "a IN ((^b, 1))"],
+    "Duplicate keys in tuple. Key: a under root at @3": [insert("1, ^'a': 2")],
+    "Duplicate keys in tuple. Key: x under root[0] at @1": [insert("[^{'x': 1, 'x': 2}]")],
+    "WHERE clause must contain an expression that resolves to a boolean": [WHERE + "a"],
+    "The arguments to AND/OR must be Expressions": [WHERE + "a AND b = 1"],
     "MISSING must be compared using IS operator": [WHERE + "a = MISSING"],
     "Unsupported data type for IS operator: IntegerType. Supported data types are [MISSING, NULL, "
     "BOOLEAN, BLOB, STRING, NUMERIC, STRUCT, TUPLE, LIST] at @1": [WHERE + "^a IS INT"],
@@ -223,3 +229,9 @@ def test_members_are_checked_first(client):
 def test_a_missing_table_outranks_faults_of_keys(client, statement):
     with raises_aws("ResourceNotFoundException", "Requested resource not found"):
         client.execute_statement(Statement=statement)
+
+
+def test_an_aggregate_is_no_value_to_set(client):
+    with raises_aws("ValidationException") as caught:
+        client.execute_statement(Statement=update("SET a = SUM(b)"))
+    assert "Unsupported token in expression" in str(caught.value)

@@ -64,6 +64,7 @@ CONDITIONS = {
 }
 
 
+@pytest.mark.measured
 def test_conditions(client, table):
     client.put_item(TableName=table, Item=DOCUMENT)
     select = selector(client, table)
@@ -71,6 +72,7 @@ def test_conditions(client, table):
     assert found == CONDITIONS
 
 
+@pytest.mark.measured
 def test_columns_are_flattened(client, table):
     client.put_item(TableName=table, Item=DOCUMENT)
     reply = selector(client, table)("WHERE pk = 'a'", 'm.k, m.l[0], "a.b", absent')
@@ -102,6 +104,7 @@ PLANS = {
 }
 
 
+@pytest.mark.inferred
 @pytest.mark.parametrize(("where", "expected"), PLANS.items(), ids=list(PLANS))
 def test_plans(select, where, expected):
     reply = select(f"WHERE {where}")
@@ -131,6 +134,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("where", "text"), REFUSALS.items(), ids=list(REFUSALS))
 def test_refused_plans(client, table, where, text):
     with refused(text):
@@ -157,15 +161,18 @@ def pages(select, where, **members):
         yield from pages(select, where, **members | {"NextToken": reply["NextToken"]})
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("where", "expected"), PAGES.items(), ids=list(PAGES))
 def test_pages_of_one(select, where, expected):
     assert list(pages(select, f"WHERE pk = 'a' AND {where}", Limit=1)) == expected
 
 
+@pytest.mark.measured
 def test_a_scan_pages_through_everything(select):
     assert " ".join(pages(select, "", Limit=4)).split() == keys(select("")).split()
 
 
+@pytest.mark.documented
 def test_a_page_stops_at_a_megabyte_across_its_keys(client, table):
     for sk in "1234":
         client.put_item(TableName=table, Item={"pk": S("a"), "sk": S(sk), "p": S("x" * 390_000)})
@@ -173,6 +180,7 @@ def test_a_page_stops_at_a_megabyte_across_its_keys(client, table):
     assert list(pages(selector(client, table), where, columns="pk, sk")) == ["a1 a2 a3", "a4"]
 
 
+@pytest.mark.measured
 def test_an_oversized_key_is_refused_only_when_it_is_reached(select):
     walk = pages(select, "WHERE pk IN ['a', ?]", Parameters=[S("x" * 2049)])
     assert next(walk) == "a1 a2 a3"
@@ -180,6 +188,7 @@ def test_an_oversized_key_is_refused_only_when_it_is_reached(select):
         next(walk)
 
 
+@pytest.mark.measured
 def test_a_token_is_bound_to_its_request(select):
     where = "WHERE pk = 'a' AND n <> ?"
     token = select(where, Parameters=[N(100)], Limit=1)["NextToken"]
@@ -208,12 +217,14 @@ def indexed(client, make_table):
     return selector(client, table)
 
 
+@pytest.mark.measured
 def test_an_index_shows_only_what_it_holds(indexed):
     row = {"pk": S("a"), "sk": S("1"), "g": S("1")}
     eventually(lambda: indexed("WHERE g = '1'", on=".global1")["Items"], [row])
     eventually(lambda: len(indexed("WHERE n IS MISSING", on=".global1")["Items"]), 3)
 
 
+@pytest.mark.measured
 def test_a_local_index_fetches_what_it_lacks(indexed):
     reply = indexed("WHERE pk = 'a'", "n", ".local1")
     assert sorted(item["n"]["N"] for item in reply["Items"]) == ["1", "2", "3"]
@@ -221,6 +232,7 @@ def test_a_local_index_fetches_what_it_lacks(indexed):
     assert reply["ConsumedCapacity"]["LocalSecondaryIndexes"] == {"local1": {"CapacityUnits": 1}}
 
 
+@pytest.mark.measured
 def test_pages_keep_rows_that_share_an_index_key(indexed):
     walk = pages(indexed, "WHERE pk = 'a' AND l IN ['x', 'y']", on=".local1", Limit=1)
     assert sorted(filter(None, walk)) == ["a1", "a2", "a3"]
@@ -241,6 +253,7 @@ INDEX_REFUSALS = {
 }
 
 
+@pytest.mark.measured
 def test_index_refusals(indexed):
     for text, arguments in INDEX_REFUSALS.items():
         with refused(text):

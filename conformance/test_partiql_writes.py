@@ -43,7 +43,7 @@ class Session:
         return self.client.execute_statement(**self.member(text, *parameters, **members))
 
     def batch(self, *texts, **members):
-        listed = [self.member(text, **ALL_OLD) for text in texts]
+        listed = [self.member(text, **ALL_OLD, ConsistentRead=True) for text in texts]
         return self.client.batch_execute_statement(Statements=listed, **members)
 
     def transact(self, *texts, **members):
@@ -69,6 +69,7 @@ def failure(code, message, **members):
     return {"Code": code, "Message": message, **members}
 
 
+@pytest.mark.measured
 def test_insert_stores_every_kind_of_value(sql):
     values = "'n': -1.50e1, 'm': {'l': [null, true]}, 'ns': <<2>>, 'b': ?"
     assert sql.run(f"INSERT INTO $t VALUE {{'pk': 'b', 'sk': '1', {values}}}", {"B": b"\0"})
@@ -95,6 +96,7 @@ UPDATES = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize("form", ["UPDATE $t {actions} {key}", "FROM $t {key} {actions}"])
 @pytest.mark.parametrize(("actions", "modified"), UPDATES.items(), ids=list(UPDATES))
 def test_updates(sql, form, actions, modified):
@@ -103,6 +105,7 @@ def test_updates(sql, form, actions, modified):
     assert sql.items() != [STORED]
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(
     ("returning", "items"),
     [
@@ -124,6 +127,7 @@ CONFLICTS = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("statement", "outcome"), CONFLICTS.items(), ids=list(CONFLICTS))
 def test_conflicts(sql, statement, outcome):
     code, text, shown = outcome
@@ -133,6 +137,7 @@ def test_conflicts(sql, statement, outcome):
     assert sql.items() == [STORED]
 
 
+@pytest.mark.measured
 def test_deleting_an_absent_item_succeeds_whatever_the_condition(sql):
     assert sql.run(f"DELETE FROM $t {ELSEWHERE} AND n = 2 RETURNING ALL OLD *")["Items"] == []
 
@@ -156,6 +161,7 @@ REFUSALS = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("statement", "text"), REFUSALS.items(), ids=list(REFUSALS))
 def test_refusals(sql, statement, text):
     with refused(text):
@@ -172,6 +178,7 @@ UNFIT = {
 }
 
 
+@pytest.mark.inferred
 @pytest.mark.parametrize("unfit", UNFIT.values(), ids=UNFIT)
 def test_insert_refuses_in_the_words_of_put_item(sql, unfit):
     item = {"pk": S("b"), "sk": S("1")} | unfit
@@ -183,6 +190,7 @@ def test_insert_refuses_in_the_words_of_put_item(sql, unfit):
     assert sql.items() == [STORED]
 
 
+@pytest.mark.measured
 def test_an_item_holds_400_kb_to_the_byte(sql):
     fits = "x" * (409_600 - len("pk" + "b" + "sk" + "1" + "p"))
     insert = "INSERT INTO $t VALUE {'pk': 'b', 'sk': '1', 'p': ?}"
@@ -194,6 +202,7 @@ def test_an_item_holds_400_kb_to_the_byte(sql):
     sql.run(f"UPDATE $t SET p = ? {ELSEWHERE}", S(fits.upper()))
 
 
+@pytest.mark.measured
 def test_writes_keep_indexes_and_pay_for_them(sql):
     def indexed():
         return sql.client.scan(TableName=sql.table, IndexName="by-g")["Count"]
@@ -210,6 +219,7 @@ def test_writes_keep_indexes_and_pay_for_them(sql):
     eventually(indexed, 0)
 
 
+@pytest.mark.documented
 def test_writes_reach_the_stream(client, streams, make_table):
     stream = {"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"}
     sql = Session(client, make_table(StreamSpecification=stream))
@@ -229,6 +239,7 @@ def test_writes_reach_the_stream(client, streams, make_table):
     eventually(lambda: list(events()), ["INSERT", "MODIFY", "REMOVE", "INSERT"])
 
 
+@pytest.mark.measured
 def test_a_batch_of_reads(sql):
     assert sql.batch(
         "SELECT l[0] FROM $t WHERE pk IN ['a'] AND sk = '1'",
@@ -243,6 +254,7 @@ def test_a_batch_of_reads(sql):
     ]
 
 
+@pytest.mark.measured
 def test_a_batch_of_writes(sql):
     reply = sql.batch(
         "INSERT INTO $t VALUE {'pk': 'b', 'sk': '1'}",
@@ -264,6 +276,7 @@ def test_a_batch_of_writes(sql):
     assert len(sql.items()) == 2
 
 
+@pytest.mark.measured
 def test_what_spoils_a_whole_batch(sql):
     with refused("Read and write requests together in the same batch is not supported."):
         sql.batch(f"DELETE FROM $t {AT_KEY}", "SELECT * FROM $t")
@@ -272,11 +285,45 @@ def test_what_spoils_a_whole_batch(sql):
     assert sql.items() == [STORED]
 
 
+@pytest.mark.measured
 def test_a_transaction_of_reads_keeps_paths_nested(sql):
     reply = sql.transact(f"SELECT l[1] FROM $t {AT_KEY}", f"SELECT * FROM $t {ELSEWHERE}")
     assert reply["Responses"] == [{"Item": {"l": {"L": [S("y")]}}}, {}]
+    assert sql.transact(f"SELECT absent FROM $t {AT_KEY}")["Responses"] == [{"Item": {}}]
 
 
+@pytest.mark.measured
+def test_exists_does_not_need_its_item(sql):
+    check = f"EXISTS(SELECT * FROM $t {ELSEWHERE} AND n IS %s)"
+    assert sql.reasons(check % "NOT MISSING") == [failure("ConditionalCheckFailed", FAILED)]
+    sql.transact(check % "MISSING", f"DELETE FROM $t {AT_KEY}")
+    assert sql.items() == []
+
+
+@pytest.mark.measured
+def test_a_missing_table_outranks_its_index_in_a_transaction(sql):
+    reasons = sql.reasons(f'SELECT * FROM "minidyn-conformance-absent"."by-g" {AT_KEY}')
+    assert reasons == [failure("ResourceNotFound", "Requested resource not found")]
+
+
+@pytest.mark.measured
+def test_a_parameter_may_be_one_level_too_deep_to_store(sql):
+    deep = S("leaf")
+    for _ in range(32):
+        deep = {"L": [deep]}
+    sql.run(f"UPDATE $t SET n = 1 {AT_KEY} AND n <> ?", deep)
+    for text in (
+        "INSERT INTO $t VALUE {'pk': 'b', 'sk': '1', 'n': ?}",
+        f"UPDATE $t SET n = ? {AT_KEY}",
+    ):
+        with refused("Nesting Levels have exceeded supported limits"):
+            sql.run(text, deep)
+    with refused("The document path provided in the update expression is invalid for update"):
+        sql.run(f"UPDATE $t SET absent.n = ? {AT_KEY}", deep)
+    assert sql.items() == [STORED]
+
+
+@pytest.mark.measured
 def test_a_transaction_writes_once_for_its_token(sql):
     members = {"ClientRequestToken": uuid4().hex, "ReturnConsumedCapacity": "TOTAL"}
     for units in ("WriteCapacityUnits", "ReadCapacityUnits"):
@@ -287,6 +334,7 @@ def test_a_transaction_writes_once_for_its_token(sql):
     assert sql.items() == [STORED | {"n": N(2)}]
 
 
+@pytest.mark.measured
 def test_a_transaction_is_all_or_nothing(sql):
     insert = "INSERT INTO $t VALUE {'pk': 'c', 'sk': '1'}"
     delete_absent = f"DELETE FROM $t {ELSEWHERE} AND n = 1"
@@ -299,6 +347,7 @@ def test_a_transaction_is_all_or_nothing(sql):
     assert len(sql.items()) == 2
 
 
+@pytest.mark.measured
 def test_a_bad_table_or_key_cancels_before_any_condition(sql):
     false = f"DELETE FROM $t {AT_KEY} AND n = 2"
     for statement, reason in {
@@ -314,6 +363,10 @@ def test_a_bad_table_or_key_cancels_before_any_condition(sql):
 SECOND = "Validation failed in TransactStatements[1]: "
 TRANSACTION_REFUSALS = {
     "x": f"{SECOND}Unsupported operation: Id",
+    "size(1)": f"{SECOND}Unsupported operation in transaction.",
+    "EXISTS(SELECT * FROM $t.\"by-g\" WHERE g = 'x' AND n = 1)": (
+        f"{SECOND}Operations on indices are not supported in transactions"
+    ),
     "SELECT * FROM $t WHERE pk = 'a'": SECOND + WHOLE_KEY.format("ExecuteTransaction"),
     'SELECT * FROM $t."by-g"': f"{SECOND}Reads on indices are not supported within transactions.",
     f"DELETE FROM $t {ELSEWHERE} RETURNING ALL OLD *": (
@@ -332,6 +385,7 @@ TRANSACTION_REFUSALS = {
 }
 
 
+@pytest.mark.measured
 def test_transaction_refusals(sql):
     for statement, text in TRANSACTION_REFUSALS.items():
         with refused(text):

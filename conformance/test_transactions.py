@@ -6,6 +6,8 @@ import pytest
 
 from conformance.support import KEY_MISMATCH, N, S, index, raises_aws, refused
 
+pytestmark = pytest.mark.measured
+
 CANCELLED = "Transaction cancelled, please refer cancellation reasons for specific reasons"
 
 
@@ -120,3 +122,18 @@ def test_gets_answer_in_order(client, table):
     )
     assert reply["Responses"] == [{"Item": {"sk": S("b")}}, {}, {}]
     assert reply["ConsumedCapacity"][0]["ReadCapacityUnits"] == 6
+
+
+def test_placeholders_need_no_expression_but_must_be_used_beside_one(client, table):
+    spare = {"TableName": table, "ExpressionAttributeNames": {"#n": "n"}}
+    client.transact_write_items(
+        TransactItems=[
+            {"Put": spare | {"Item": key("a"), "ExpressionAttributeValues": {":n": N(1)}}},
+            {"Delete": spare | {"Key": key("b")}},
+        ]
+    )
+    get = spare | {"Key": key("a")}
+    reply = client.transact_get_items(TransactItems=[{"Get": get}])
+    assert reply["Responses"] == [{"Item": key("a")}]
+    with refused("Value provided in ExpressionAttributeNames unused in expressions: keys: {#n}"):
+        client.transact_get_items(TransactItems=[{"Get": get | {"ProjectionExpression": "pk"}}])

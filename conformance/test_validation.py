@@ -8,6 +8,7 @@ ABSENT = "minidyn-conformance-absent"
 KEY = {"pk": S("a")}
 MUST = "failed to satisfy constraint: Member must"
 NOT_A_NUMBER = "The parameter cannot be converted to a numeric value"
+NO_TYPE = "Supplied AttributeValue is empty, must contain exactly one of the supported datatypes"
 TOO_DEEP = (
     "Nesting Levels have exceeded supported limits: "
     "Attributes in the item have nested levels beyond supported limit"
@@ -47,6 +48,7 @@ BAD_VALUES = {
 }
 
 
+@pytest.mark.inferred
 @pytest.mark.parametrize(("value", "new", "old"), BAD_VALUES.values(), ids=BAD_VALUES)
 def test_each_operation_words_a_bad_value_its_own_way(client, value, new, old):
     with refused(ENVELOPE + new):
@@ -92,6 +94,53 @@ REQUESTS = {
         "query",
         {"TableName": ABSENT, "Limit": 0},
         f"{ENVELOPE}Value at 'Limit' {MUST} have value greater than or equal to 1",
+    ),
+    "a scan's constraints": (
+        "scan",
+        {"TableName": ABSENT, "TotalSegments": 0, "Limit": 0, "AttributesToGet": []},
+        f"3 validation errors detected: Value at 'AttributesToGet' {MUST} have length greater "
+        f"than or equal to 1; Value at 'Limit' {MUST} have value greater than or equal to 1; "
+        f"Value at 'TotalSegments' {MUST} have value greater than or equal to 1",
+    ),
+    "a segment past the total": (
+        "scan",
+        {"TableName": ABSENT, "Segment": 5, "TotalSegments": 5},
+        "The Segment parameter is zero-based and must be less than parameter TotalSegments",
+    ),
+    "an empty table name": (
+        "put_item",
+        {"TableName": "", "Item": KEY},
+        f"{ENVELOPE}Value at 'TableName' {MUST} have length greater than or equal to 1",
+    ),
+    "an update stops at its ReturnValues": (
+        "update_item",
+        {"TableName": ABSENT, "Key": KEY, "ReturnValues": "X", "ReturnConsumedCapacity": "X"},
+        f"{ENVELOPE}Failed to satisfy constraint: Member must satisfy enum value set: "
+        "[ALL_OLD, UPDATED_OLD, ALL_NEW, UPDATED_NEW, NONE]",
+    ),
+    "a start key of no type": (
+        "scan",
+        {"TableName": ABSENT, "ExclusiveStartKey": {"pk": {}}},
+        f"The provided starting key is invalid: {NO_TYPE}",
+    ),
+    "a placeholder of no type": (
+        "scan",
+        {
+            "TableName": ABSENT,
+            "FilterExpression": "a = :v",
+            "ExpressionAttributeValues": {":v": {}},
+        },
+        f"ExpressionAttributeValues contains invalid value: {NO_TYPE} for key :v",
+    ),
+    "a null in a set": (
+        "put_item",
+        {"TableName": ABSENT, "Item": KEY | {"s": {"SS": ["a", None]}}},
+        f"{INVALID}An string set may not have a null string as a member",
+    ),
+    "a conditional operator with nothing to join": (
+        "scan",
+        {"TableName": ABSENT, "ConditionalOperator": "OR"},
+        "ConditionalOperator cannot be used without Filter or Expected",
     ),
     "an unknown conditional operator": (
         "query",
@@ -168,12 +217,14 @@ REQUESTS = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("call", "members", "message"), REQUESTS.values(), ids=REQUESTS)
 def test_a_bad_request_is_refused_before_its_table_is_missed(client, call, members, message):
     with refused(message):
         getattr(client, call)(**members)
 
 
+@pytest.mark.measured
 def test_a_good_request_misses_its_table(client):
     with raises_aws("ResourceNotFoundException", "Requested resource not found"):
         client.put_item(TableName=ABSENT, Item=KEY | {"deepest": nested(31)})

@@ -4,13 +4,16 @@ import math
 
 import pytest
 
-from conformance.support import N, S, eventually, refused
+from conformance.support import N, S, eventually, raises_aws, refused
+
+pytestmark = pytest.mark.measured
 
 POINTS = {"same": (1, 0, 0), "across": (0, 1, 0), "opposite": (-1, 0, 0)}
 SCORES = {"COSINE": [0, 1, 2], "EUCLIDEAN": [0, math.sqrt(2), 2], "DOT_PRODUCT": [1, 0, -1]}
 BY_TENANT = [
     {"AttributeName": "tenant", "SearchSchemaElementType": "HASH"},
     {"AttributeName": "colour", "SearchSchemaElementType": "INLINE_FILTER"},
+    {"AttributeName": "price", "SearchSchemaElementType": "INLINE_FILTER"},
 ]
 
 
@@ -37,7 +40,9 @@ def search(client, table, **members):
 @pytest.fixture
 def table(make_table):
     indexes = [vector_index(SearchSchema=BY_TENANT)]
-    return make_table("pk", None, types={"tenant": "S", "colour": "S"}, VectorIndexes=indexes)
+    return make_table(
+        "pk", None, types={"tenant": "S", "colour": "S", "price": "N"}, VectorIndexes=indexes
+    )
 
 
 @pytest.mark.parametrize(("function", "scores"), SCORES.items(), ids=SCORES)
@@ -69,6 +74,61 @@ def test_a_condition_narrows_and_a_projection_shows_32_bit_floats(client, table)
     )
 
 
+def where(condition):
+    values = {":a": S("a"), ":five": N(5), ":huge": N("9" * 37 + "8")}
+    used = {name: value for name, value in values.items() if name in condition}
+    return {"SearchConditionExpression": condition, "ExpressionAttributeValues": used}
+
+
+PRICES = {"cheap": {"price": N(5)}, "dear": {"price": N("9" * 38)}, "free": {"colour": S("a")}}
+FILTERS = {
+    "price > :five": ["dear"],
+    "price BETWEEN :five AND :five": ["cheap"],
+    "price <> :five": ["dear", "free"],
+    "(colour IN (:a) OR NOT price > :five)": ["cheap", "free"],
+    "attribute_not_exists(price)": ["free"],
+    "price = :huge": ["dear"],
+}
+
+
+@pytest.mark.parametrize(("condition", "expected"), FILTERS.items(), ids=list(FILTERS))
+def test_inline_filters_compare_numbers_as_doubles(client, table, condition, expected):
+    for name, attributes in PRICES.items():
+        item = {"pk": S(name), "tenant": S("a"), "v": vector(1, 0, 0), **attributes}
+        client.put_item(TableName=table, Item=item)
+
+    def found():
+        results = search(client, table, **where(f"tenant = :a AND {condition}"))
+        return sorted(result["Item"]["pk"]["S"] for result in results)
+
+    eventually(found, expected)
+
+
+BAD_CONDITIONS = {
+    "colour = :a": "must have all HASH attributes in configured SearchSchema",
+    "tenant <> :a": "must use = on the HASH attribute, not inside OR or NOT",
+    "tenant = :a OR colour = :a": "must use = on the HASH attribute, not inside OR or NOT",
+    "tenant = :a AND tenant = :a": "must contain only one condition on the HASH attribute",
+    "tenant = :a AND colour < :a": "only on Number (N) attributes; operator: <, attribute: colour",
+    "tenant = :a AND price = :a": "(S) does not match type in search schema (N)",
+    "tenant = :a AND weight = :a": "not in SearchSchema. Invalid attribute: weight",
+    "begins_with(colour, :a)": "not allowed in a search condition; function: begins_with",
+    "colour IN (:a, price)": "must contain only expression attribute values (:value)",
+    "tenant = :a AND colour = price": "Multiple attribute names used in one condition",
+    "colour.x = :a": "cannot have conditions on nested attributes",
+    " AND ".join(["price > :five"] * 51): "number of conditions: 51, maximum: 50",
+}
+
+
+@pytest.mark.parametrize(
+    ("condition", "complaint"), BAD_CONDITIONS.items(), ids=[c[:40] for c in BAD_CONDITIONS]
+)
+def test_a_bad_condition(client, table, condition, complaint):
+    with raises_aws("ValidationException") as caught:
+        search(client, table, **where(condition))
+    assert complaint in str(caught.value)
+
+
 BAD_VECTORS = {
     "Invalid size for parameter v, Expected: 3, Actual: 2": vector(1, 2),
     "Invalid type for parameter v, Expected: 32-bit floating point number list": S("v"),
@@ -93,9 +153,8 @@ BAD_SEARCHES = {
     },
     "Provided TopK value '101' is out of valid range. "
     "The value must be between 1 and 100 inclusive": {"TopK": 101},
-    "Invalid SearchConditionExpression: Invalid comparator used in SearchConditionExpression": {
-        "SearchConditionExpression": "tenant < :a",
-        "ExpressionAttributeValues": {":a": S("a")},
+    "ExpressionAttributeValues can only be specified when using expressions": {
+        "ExpressionAttributeValues": {":a": S("a")}
     },
 }
 

@@ -5,6 +5,8 @@ from botocore.exceptions import ClientError
 
 from conformance.support import N, S, index
 
+pytestmark = pytest.mark.inferred
+
 # So long that it outweighs what UpdateItem counts for its expression.
 KEY = {"pk": S("a" * 101), "sk": S("b")}
 LARGEST_ITEM = 409_600

@@ -20,6 +20,7 @@ _EXPRESSIONS = (
     "ProjectionExpression",
     "FilterExpression",
     "KeyConditionExpression",
+    "SearchConditionExpression",
 )
 
 

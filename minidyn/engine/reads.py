@@ -128,6 +128,8 @@ def read_page(context: Context, read: Read) -> Page:
     fetching = index is not None and read.fetches_items
     if index and not fetching:
         records = map(index.projected_record, records)
+    if fetching:
+        records = _fetched(context, read, records)
 
     walked, size = _walk(records, read, index if fetching else None)
     context.charge(_charges(read, walked, size, index if fetching else None))
@@ -136,6 +138,12 @@ def read_page(context: Context, read: Read) -> Page:
     page = Page(read, _render(read, walked), len(walked), size, last_key)
     context.pages.append(page)
     return page
+
+
+def _fetched(context: Context, read: Read, entries: Iterator[Record]) -> Iterator[Record]:
+    """The table's records for those of an index."""
+    table, rows = read.table, context.view(read.table.rows, read.consistent)
+    return filter(None, (rows.get(table.key.place(table.parts_of(e.item()))) for e in entries))
 
 
 def _walk(records: Iterator[Record], read: Read, via: Index | None) -> tuple[list[Record], int]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from minidyn.engine.capacity import SMALLEST_VECTOR_REQUEST, Charge
 from minidyn.engine.context import Context
+from minidyn.expressions.search_conditions import SearchCondition
 from minidyn.storage.indexes import VectorIndex
 from minidyn.storage.tables import Table
 from minidyn.values import Item
@@ -39,16 +40,22 @@ _MEASURES: dict[str, Callable[[Vector, Vector], float]] = {
 
 
 def search(
-    context: Context, table: Table, index: VectorIndex, vector: Vector, required: Item, count: int
+    context: Context,
+    table: Table,
+    index: VectorIndex,
+    vector: Vector,
+    partition: Item,
+    condition: SearchCondition | None,
+    count: int,
 ) -> list[Match]:
-    """The best `count` items that have the `required` values, best first. O(partition)."""
-    prefix = index.key.place(index.key.parts(required) or ())
+    """The best `count` items of a partition that meet the condition, best first. O(partition)."""
+    prefix = index.key.place(index.key.parts(partition) or ())
     rows = context.view(index.rows, consistent=False)
     measure = _MEASURES[index.distance_function]
     matches = []
     for record in rows.between(prefix, after_prefix(prefix)):
         item = record.item()
-        if all(item.get(name) == value for name, value in required.items()):
+        if condition is None or condition.matches(item):
             score = measure(vector, vector_of(item[index.attribute]) or ())
             saturated = min(max(score, -LARGEST_FLOAT32), LARGEST_FLOAT32)
             matches.append(Match(float32(saturated), index.project(item)))

@@ -14,6 +14,7 @@ _TOKEN = re.compile(
       | <> | <= | >= | [^ \t\r\n]""",
     re.ASCII | re.VERBOSE,
 )
+_ECHO_THEIR_SIZE = ("ConditionExpression", "FilterExpression")
 
 
 class Token(NamedTuple):
@@ -73,7 +74,7 @@ def _check_size(parameter: str, text: str) -> None:
     if not text:
         raise expression_error(parameter, "The expression can not be empty;")
     if (size := text_size(text)) > limits.EXPRESSION_SIZE:
-        tail = "" if parameter == "UpdateExpression" else f" expression size: {size}"
+        tail = f" expression size: {size}" if parameter in _ECHO_THEIR_SIZE else ""
         raise expression_error(
             parameter, f"Expression size has exceeded the maximum allowed size;{tail}"
         )

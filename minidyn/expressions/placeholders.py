@@ -132,17 +132,17 @@ def _projection(written: list[Attribute], names: Mapping[str, str]) -> Projectio
 
 def _check_names(names: Json) -> int:
     """Returns their total size."""
-    _check_keys(_NAMES, names)
     size = 0
     for key, name in names.items():
         try:
             check_attribute_name(name)
         except DynamoError as error:
             _blame(error, _NAMES, key)
-            if isinstance(error, NameTooLarge):
-                error.message = f"{error.message} for key {key}"
+            is_large = isinstance(error, NameTooLarge)
+            error.message = f"{error.message} for key {key}" if is_large else error.old_message
             raise
         size += len(key) + text_size(name)
+    _check_keys(_NAMES, names)
     return size
 
 
@@ -165,16 +165,18 @@ def _check_keys(parameter: str, definitions: Json) -> None:
         raise validation_error(f"{parameter} must not be empty", Stage.REQUEST)
     well_formed = _KEY_SYNTAX[parameter].fullmatch
     for key in definitions:
-        if not well_formed(key):
-            raise validation_error(
-                f'{parameter} contains invalid key: Syntax error; key: "{key}"', Stage.REQUEST
+        if not key:
+            problem = "The expression attribute map contains an empty key;"
+        elif not well_formed(key):
+            problem = f'Syntax error; key: "{key}"'
+        elif len(key) > limits.PLACEHOLDER_SIZE:
+            problem = (
+                "The expression attribute map contains a key that is too long; "
+                f"size of key: {len(key)}"
             )
-        if len(key) > limits.PLACEHOLDER_SIZE:
-            raise validation_error(
-                f"{parameter} contains invalid key: The expression attribute map contains a key "
-                f"that is too long; size of key: {len(key)}",
-                Stage.REQUEST,
-            )
+        else:
+            continue
+        raise validation_error(f"{parameter} contains invalid key: {problem}", Stage.REQUEST)
 
 
 def _blame(error: DynamoError, parameter: str, key: str) -> None:

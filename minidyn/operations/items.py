@@ -71,12 +71,12 @@ def get_item(context: Context, request: Json) -> Json:
     return with_metrics({"Item": get.render(record)} if record else {}, context, request)
 
 
-@operation("PutItem", ErrorStyle.ENVELOPED, **_WRITE_MEMBERS, Item=Attributes().required)
+@operation("PutItem", ErrorStyle.ENVELOPED, Item=Attributes().required, **_WRITE_MEMBERS)
 def put_item(context: Context, request: Json) -> Json:
     return _write_item(context, request, Verb.PUT)
 
 
-@operation("DeleteItem", ErrorStyle.ENVELOPED, **_WRITE_MEMBERS, Key=Attributes().required)
+@operation("DeleteItem", ErrorStyle.ENVELOPED, Key=Attributes().required, **_WRITE_MEMBERS)
 def delete_item(context: Context, request: Json) -> Json:
     return _write_item(context, request, Verb.DELETE)
 

@@ -38,7 +38,7 @@ from minidyn.partiql.branches import Branches
 from minidyn.partiql.paging import select_page
 from minidyn.partiql.parser import NotAStatement
 from minidyn.partiql.selects import plan_select, whole_key
-from minidyn.partiql.statements import Statement, parameters_of, prepare
+from minidyn.partiql.statements import Statement, outline, parameters_of, prepare
 from minidyn.partiql.writes import (
     checked_key,
     conditions,
@@ -143,8 +143,11 @@ def batch_execute_statement(context: Context, request: Json) -> Json:
             "Read and write requests together in the same batch is not supported."
         )
 
+    for number, denial in context.denied.items():
+        _, table_name, _ = outline(request["Statements"][number]["Statement"])
+        responses[number] |= {"Error": reason(denial), "TableName": table_name}
     resolved = []
-    for entry in translated:
+    for entry in (entry for entry in translated if "Error" not in entry.response):
         with _failing_alone(entry.response):
             resolved.append((entry, _resolve(entry)))
     check_no_duplicates([(target.table, target.position) for _, target in resolved])

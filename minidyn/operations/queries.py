@@ -138,8 +138,7 @@ def _segment(request: Json) -> tuple[int, int]:
     segment, total = request.get("Segment", 0), request.get("TotalSegments", 1)
     if segment >= total:
         raise validation_error(
-            "The Segment parameter is zero-based and must be less than parameter TotalSegments: "
-            f"Segment: {segment} is not less than TotalSegments: {total}"
+            "The Segment parameter is zero-based and must be less than parameter TotalSegments"
         )
     return segment, total
 

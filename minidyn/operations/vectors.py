@@ -7,7 +7,7 @@ import orjson
 from minidyn.api import item_shapes
 from minidyn.api.error_formats import ErrorStyle
 from minidyn.api.metrics import wants_capacity
-from minidyn.api.parameters import placeholders_of
+from minidyn.api.parameters import check_one_style, placeholders_of
 from minidyn.api.registry import DYNAMODB, operation
 from minidyn.api.shapes import AttributeValue, Integer, ListOf, Structure, Violation
 from minidyn.engine.context import Context
@@ -15,16 +15,15 @@ from minidyn.engine.index_checks import NO_SUCH_INDEX, readable_index
 from minidyn.engine.key_checks import length_error
 from minidyn.engine.vector_search import Vector, search
 from minidyn.errors import DynamoError, malformed, validation_error
-from minidyn.expressions import Condition, Projection, tree
+from minidyn.expressions import Projection
+from minidyn.expressions.search_conditions import PARAMETER, SearchCondition
 from minidyn.storage.indexes import VectorIndex
-from minidyn.values import Item, Json, type_of
+from minidyn.values import Item, Json
 from minidyn.values.normalise import normalise_value
 from minidyn.values.ordering import scalar_bytes
 from minidyn.values.vectors import shortest_text, vector_of
 
-_CONDITION = "SearchConditionExpression"
 _MOST_RESULTS = 100
-_MOST_COMPARISONS = 19
 
 _STRICT_MEMBERS = {
     "TableName": (str, "a string"),
@@ -86,7 +85,7 @@ def search_vectors(context: Context, request: Json) -> Json:
             "The value must be between 1 and 100 inclusive"
         )
     vector = _search_vector(request["SearchVector"])
-    required, projection = _read_expressions(request)
+    condition, projection = _read_expressions(request)
 
     table = context.table(request["TableName"])
     index = readable_index(table, request["IndexName"])
@@ -97,9 +96,9 @@ def search_vectors(context: Context, request: Json) -> Json:
             f"Input search vector dimension {len(vector)} does not match "
             f"vector index dimension {index.dimensions}"
         )
-    _check_against_schema(index, required)
+    partition = _partition(index, condition)
 
-    matches = search(context, table, index, vector, required, request["TopK"])
+    matches = search(context, table, index, vector, partition, condition, request["TopK"])
     results = [{"Item": _shown(index, item, projection), "Score": score} for score, item in matches]
     reply: Json = {"SearchResults": results}
     if wants_capacity(request):
@@ -121,67 +120,30 @@ def _search_vector(elements: list[Json]) -> Vector:
     return vector
 
 
-def _read_expressions(request: Json) -> tuple[Item, Projection | None]:
+def _read_expressions(request: Json) -> tuple[SearchCondition | None, Projection | None]:
     placeholders = placeholders_of(request)
-    required, projection = {}, None
-    if _CONDITION in request:
-        required = _equalities(placeholders.condition(_CONDITION, request[_CONDITION]))
+    check_one_style(request)
+    condition = projection = None
     if "ProjectionExpression" in request:
         projection = placeholders.projection(request["ProjectionExpression"])
+    if PARAMETER in request:
+        condition = SearchCondition(placeholders.condition(PARAMETER, request[PARAMETER]))
     placeholders.check_all_used()
-    return required, projection
+    return condition, projection
 
 
-def _equalities(condition: Condition) -> Item:
-    """The values that a condition requires. It may hold only `attribute = :value` and AND."""
-    tests = list(tree.clauses(condition.tree))
-    for test in tests:
-        match test:
-            case tree.Operation(
-                "=", (tree.Attribute(), tree.Parameter()) | (tree.Parameter(), tree.Attribute())
-            ):
-                continue
-            case tree.Operation("OR" | "NOT" | "IN" as name) | tree.Call(name):
-                raise _bad_condition(f"Invalid operator used in {_CONDITION}: {name}")
-        raise _bad_condition(f"Invalid comparator used in {_CONDITION}")
-    if any(len(path) > 1 for path in condition.paths):
-        raise _bad_condition(f"{_CONDITION} cannot have conditions on nested attributes")
-    required = condition.equalities()
-    if len(required) < len(tests):
-        raise _bad_condition(f"{_CONDITION} must only contain one condition per attribute")
-    if len(tests) > _MOST_COMPARISONS:
-        raise _bad_condition(
-            f"{_CONDITION} cannot have more than 1 partition key "
-            "and more than 18 inline filter key comparisons"
-        )
-    return required
-
-
-def _bad_condition(text: str) -> DynamoError:
-    return validation_error(f"Invalid {_CONDITION}: {text}")
-
-
-def _check_against_schema(index: VectorIndex, required: Item) -> None:
-    if index.key.partition and not required:
-        raise validation_error(f"{_CONDITION} must be provided when SearchSchema has a HASH key")
-    for name, value in required.items():
-        if name not in index.search_types:
-            raise validation_error(
-                f"{_CONDITION} must not contain any attributes that is not in SearchSchema. "
-                f"Invalid attribute: {name}"
-            )
-        if type_of(value) != index.search_types[name]:
-            raise validation_error(
-                f"Type of '{name}' attribute in {_CONDITION} ({type_of(value)}) "
-                f"does not match type in search schema ({index.search_types[name]})"
-            )
+def _partition(index: VectorIndex, condition: SearchCondition | None) -> Item:
+    """The partition to search, once the condition has been held to the index's schema."""
+    if condition is None:
+        if index.key.partition:
+            raise validation_error(f"{PARAMETER} must be provided when SearchSchema has a HASH key")
+        return {}
+    partition = condition.partition([attribute.name for attribute in index.key.partition])
+    condition.check_types(index.search_types)
     for attribute in index.key.partition:
-        if attribute.name not in required:
-            raise validation_error(
-                f"{_CONDITION} must have all HASH attributes in configured SearchSchema"
-            )
-        if error := length_error(index.key, attribute, scalar_bytes(required[attribute.name])):
+        if error := length_error(index.key, attribute, scalar_bytes(partition[attribute.name])):
             raise error
+    return partition
 
 
 def _shown(index: VectorIndex, item: Item, projection: Projection | None) -> Item:

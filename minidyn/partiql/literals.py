@@ -137,5 +137,6 @@ def _set(bag: Term, path: str) -> Value:
 
 
 def _unsupported(term: Term, path: str) -> DynamoError:
-    what = term.text if term.kind in (Kind.NAME, Kind.CALL, Kind.OPERATOR) else term.kind
+    is_echoed = path == "root" and term.kind in (Kind.NAME, Kind.CALL, Kind.OPERATOR)
+    what = term.text if is_echoed else term.kind
     return validation_error(f"Unsupported data type: {what} under key {path} at {term.token.place}")

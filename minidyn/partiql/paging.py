@@ -47,6 +47,8 @@ def select_page(
     while unvisited and len(pages) + len(errors) < _READS_PER_PAGE:
         bookmark = unvisited.popleft()
         try:
+            if bookmark.read in context.denied:
+                raise context.denied[bookmark.read]
             page = _visit(context, plan, bookmark, limit, size_limit)
         except DynamoError as error:
             errors.append(error)
@@ -62,7 +64,8 @@ def select_page(
         limit = limit and limit - page.scanned
         size_limit -= page.size
     if not pages:
-        raise errors[0]
+        # AWS reports the last, but a denial ranks below every other error.
+        raise min(reversed(errors), key=lambda error: error in context.denied.values())
     if not (plan.branches or bookmarks or unfinished):
         _pay_for_every_partition(context, plan.whole)
     items = [item for page in pages for item in page.items]

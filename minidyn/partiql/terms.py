@@ -13,8 +13,8 @@ from minidyn.expressions.parser import Parsing
 from minidyn.partiql.lexer import KEYWORDS, Token, Tokens, ill_formed
 from minidyn.partiql.syntax import Clauses, Kind, Term
 
-# Ours, as AWS states none. With 300 operators at most, no statement needs so many.
-_NESTED_PARENTHESES = 500
+# AWS states no limit, and is known to take this many.
+_NESTED_PARENTHESES = 1000
 _NOT_PRECEDENCE = 3
 _SIGN_PRECEDENCE = 8
 _PRECEDENCE = {
@@ -112,7 +112,7 @@ class TermParser(ABC):
         if tokens.peek() == "end":
             raise ill_formed("Missing right-hand side expression of infix operator")
         if operator == "IN" and tokens.peek() == "(" and tokens.peek(1) != "SELECT":
-            return [Term(Kind.LIST, tokens.take(), operands=(yield self._members(")")))]
+            return [Term(Kind.LIST, tokens.take(), operands=(yield self._group()))]
         operands = [(yield self.term(precedence))]
         if operator == "BETWEEN":
             tokens.expect("AND")

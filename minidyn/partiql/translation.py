@@ -81,7 +81,8 @@ class Translator:
         """Names of values, each with the complaint if it turns out to be no set."""
 
     def condition(self, term: Term) -> Node:
-        return descend(self._test(term))
+        complaint = "WHERE clause must contain an expression that resolves to a boolean"
+        return descend(self._test(term, complaint))
 
     def item(self, term: Term) -> dict[str, str]:
         """For each attribute, the name of its value."""
@@ -97,10 +98,12 @@ class Translator:
 
     # Conditions
 
-    def _test(self, term: Term) -> Parsing[Node]:
+    def _test(
+        self, term: Term, complaint: str = "The arguments to AND/OR must be Expressions"
+    ) -> Parsing[Node]:
         node: Node = yield self._compared(term)
         if isinstance(node, Attribute | Parameter):
-            raise _unsupported_token(term)
+            raise validation_error(complaint)
         return node
 
     def _compared(self, term: Term) -> Parsing[Node]:

@@ -28,6 +28,11 @@ _EMPTY_SET = {
     "NS": "An number set  may not be empty",
     "BS": "Binary sets should not be empty",
 }
+_NULL_MEMBER = {
+    "SS": "An string set may not have a null string as a member",
+    "NS": "An number set may not have a null number as a member",
+    "BS": "Binary sets may not contain null values",
+}
 # Code points sort as their UTF-8 bytes do, so strings need no key.
 _MEMBER_ORDER: dict[str, Callable[[str], Any] | None] = {"SS": None, "NS": Decimal, "BS": b64decode}
 _ALWAYS_SHORT_ENOUGH = limits.ATTRIBUTE_NAME_SIZE // 4
@@ -134,6 +139,8 @@ def _only_member(raw: Json) -> tuple[str, Any]:
 def _normalise_set(kind: str, members: list[str]) -> list[str]:
     if not members:
         raise validation_error(INVALID + _EMPTY_SET[kind], Stage.REQUEST)
+    if None in members:
+        raise validation_error(INVALID + _NULL_MEMBER[kind])
     if kind == "NS":
         members = [canonical_number(member) for member in members]
     if len(set(members)) < len(members):

@@ -100,6 +100,8 @@ def _check_content(kind: str, content: Any, depth: int) -> None:
         for member in content:
             if kind == "L":
                 check_value_types(member, depth + 1)
+            elif member is None:
+                continue
             elif kind == "BS":
                 check_binary(member)
             elif type(member) is not str:

@@ -198,7 +198,11 @@ def test_key_condition(text, fault):
         (None, {}, "ExpressionAttributeValues must not be empty"),
         ({"a": "a"}, {}, 'ExpressionAttributeNames contains invalid key: Syntax error; key: "a"'),
         (None, {":": {}}, 'ExpressionAttributeValues contains invalid key: Syntax error; key: ":"'),
-        ({"#a": ""}, None, "Empty attribute name"),
+        (
+            {"#a": ""},
+            None,
+            "ExpressionAttributeNames contains invalid value: Empty attribute name for key #a",
+        ),
     ],
 )
 def test_bad_placeholders(names, values, text):

@@ -40,7 +40,7 @@ def test_a_key_seeks_and_anything_else_scans(db, client):
 
 HOSTILE = {
     **{opening: (opening * (8192 // len(opening)), "Unexpected term") for opening in "[{-"},
-    "parentheses": (WHERE + "(" * 501 + "n = 1" + ")" * 501, "nested more than 500 deep"),
+    "parentheses": (WHERE + "(" * 1001 + "n = 1" + ")" * 1001, "nested more than 1000 deep"),
     "bags": ("<<" * 4096, "Unexpected term"),
     "subqueries": ("SELECT * FROM " * 585, "Unexpected term"),
     "lists": (WHERE + "n = " + "[" * 4000 + "]" * 4000, "Nesting Levels"),
@@ -62,7 +62,7 @@ def test_hostile_statements_are_refused(client, statement, complaint):
 
 
 EXTREME = {
-    "parentheses": "(" * 500 + "n = 1" + ")" * 500 + " AND (n = 1)",
+    "parentheses": "(" * 1000 + "n = 1" + ")" * 1000 + " AND (n = 1)",
     "300 negations": "NOT " * 299 + "n <> 1",
     "300 comparisons": "n = 1" + " = true" * 299,
     "scan after 2**70 branches": "pk = 'z'" + " AND (sk = '1' OR sk = '1')" * 70 + " OR n = 1",
