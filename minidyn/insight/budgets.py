@@ -25,7 +25,10 @@ class BudgetExceeded(AssertionError):
 
 
 class Budget:
-    """A class, so that a traceback ends at the user's `with` and not inside `contextlib`."""
+    """Raises `BudgetExceeded` as its block ends, if the calls in it spent too much.
+
+    It is a class so that a traceback ends at the user's `with`, and not inside `contextlib`.
+    """
 
     def __init__(
         self, limits: Mapping[str, float | None], recording: AbstractContextManager[list[Call]]
@@ -44,10 +47,10 @@ class Budget:
         __tracebackhide__ = True
         self._recording.__exit__(None, None, None)
         # The block's own exception says more than a budget could.
-        if not error_type and (complaint := self._complaint([c._summary for c in self._calls])):
-            raise BudgetExceeded(complaint)
+        if not error_type and (message := self._overspending([c._summary for c in self._calls])):
+            raise BudgetExceeded(message)
 
-    def _complaint(self, calls: Sequence[Summary]) -> str | None:
+    def _overspending(self, calls: Sequence[Summary]) -> str | None:
         spent = {name: sum(map(_SPENT[name], calls)) for name in self._limits}
         over = [name for name, limit in self._limits.items() if spent[name] > limit]
         if not over:
@@ -62,7 +65,7 @@ class Budget:
 
 def _listing(calls: Sequence[Summary]) -> list[str]:
     """The first calls one by one, and the rest by the line that made them."""
-    lines = [f"  {c.show_origin()}: {c}{_bill(c)}" for c in calls[:CALLS_LISTED]]
+    lines = [f"  {c.show_origin()}: {c}{_units(c)}" for c in calls[:CALLS_LISTED]]
     rest = Counter((call.show_origin(), call.show_target()) for call in calls[CALLS_LISTED:])
     for (origin, target), times in rest.most_common(CALLS_LISTED):
         lines.append(f"  {origin}: {target}, {times:,} more")
@@ -71,6 +74,6 @@ def _listing(calls: Sequence[Summary]) -> list[str]:
     return lines
 
 
-def _bill(call: Summary) -> str:
+def _units(call: Summary) -> str:
     units = {"read unit": call.read_units, "write unit": call.write_units}
     return "".join(f", {count(spent, noun)}" for noun, spent in units.items() if spent)

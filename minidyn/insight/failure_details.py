@@ -1,4 +1,4 @@
-"""What is worth keeping of a call that went wrong, or found nothing.
+"""Records the details of a call that failed or found nothing.
 
 Taking a detail is cheap, and `explanations` turns it into words only on demand.
 A detail holds its table weakly, so that the log keeps no dropped table alive.

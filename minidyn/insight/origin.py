@@ -32,11 +32,11 @@ class OriginFinder:
     def __init__(self) -> None:
         self._owners: dict[str, _Owner] = {}
 
-    def find(self) -> Origin | None:
-        """Search the caller's stack. None on a server's thread, which has no user code."""
+    def find(self, frame: FrameType | None = None) -> Origin | None:
+        """Search outwards from `frame`, or from the caller. None if there is no user code."""
         owners = self._owners
         inner = outer = None
-        frame: FrameType | None = sys._getframe(1)
+        frame = frame or sys._getframe(1)
         while frame is not None:
             owner = owners.get(frame.f_code.co_filename) or self._owner_of(frame)
             if owner == "user":

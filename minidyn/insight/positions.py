@@ -1,4 +1,4 @@
-"""What positions alone can tell, with no item decoded."""
+"""Reads keys and partitions from rows' positions, with no item decoded."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Load is counted by the hash of a partition key. This finds the key again."""
+"""Finds a partition key from its hash, which is all that the usage stats hold."""
 
 from minidyn.insight.positions import starting_with
 from minidyn.insight.text import Source, exact_part
@@ -9,7 +9,7 @@ from minidyn.values.ordering import scalar_bytes
 
 
 def partition_key(source: Source, partition: bytes, usage: Usage | None = None) -> Item | None:
-    """From a stored item, or else from a call that named the key."""
+    """The key with this hash, from a stored item or else from a call that named it."""
     record = source.rows.get(next(starting_with(source.rows, partition), b""))
     *_, asked = usage.partitions.get(partition, NO_LOAD) if usage else NO_LOAD
     item = record.item() if record else exact_part(asked or {})

@@ -31,7 +31,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     parser.addini(
         "minidyn_load",
-        "templates and seed files to load into the emulator, from the root directory",
+        "templates and seed files to load, each as PATH or TABLE=PATH from the root directory",
+        type="args",
+    )
+    parser.addini(
+        "minidyn_parameters",
+        "values for the parameters of the templates in minidyn_load, each as NAME=VALUE",
         type="args",
     )
     parser.addini(
@@ -110,7 +115,7 @@ def minidyn(request: pytest.FixtureRequest, minidyn_options: dict[str, Any]) -> 
 
 @pytest.fixture(autouse=True)
 def _minidyn_first(request: pytest.FixtureRequest) -> Iterator[None]:
-    """Comes before a test's other fixtures, so that they are intercepted and rolled back too."""
+    """Begins the test before its other fixtures, so they are intercepted and rolled back too."""
     if "minidyn" in request.fixturenames or request.node.get_closest_marker("minidyn"):
         _run(request.config).emulator_for(request.node, request.getfixturevalue("minidyn_options"))
     elif request.config.pluginmanager.has_plugin(_RUN):

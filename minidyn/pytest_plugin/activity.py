@@ -1,4 +1,4 @@
-"""What a test did to one emulator, told to the user: its last calls, and its unfired faults."""
+"""Reports what a test did to one emulator: its last calls, and its unfired faults."""
 
 import warnings
 
@@ -9,7 +9,7 @@ from minidyn.emulator.facade import Emulator, assembly_of
 
 
 class TestActivity:
-    """Covers what happens from when it is made."""
+    """One emulator's calls and faults, from the moment that this is made."""
 
     def __init__(self, emulator: Emulator) -> None:
         self.emulator = emulator
@@ -20,15 +20,15 @@ class TestActivity:
         self._section = ""
 
     def section(self) -> str:
-        """Empty if there were no calls."""
+        """The text of the failure section. Empty if there were no calls."""
         return self._section or self._insight.failure_section(self._calls_before)
 
-    def settle(self) -> None:
+    def freeze_section(self) -> None:
         """Work the section out now, while the data that explains it is still there."""
         self._section = self.section()
 
     def warn_of_unfired_faults(self, item: pytest.Item) -> None:
-        """A fault that never fired means a test that proved less than it seems to."""
+        """Warn of each fault that never fired: its test proved less than it seems to."""
         for fault in self._faults.waiting:
             if not fault.has_fired and not any(fault is old for old in self._faults_before):
                 line = item.location[1] or 0

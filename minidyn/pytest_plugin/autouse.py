@@ -5,4 +5,4 @@ import pytest
 
 @pytest.fixture(scope="session", autouse=True)
 def _minidyn_autouse(minidyn_session: object) -> None:
-    """Comes before the suite's own session fixtures, so that what they seed is kept."""
+    """Starts the session before the suite's own fixtures, so that what they seed is kept."""

@@ -1,5 +1,6 @@
 """Makes the emulators of one pytest run, loaded as the ini file says."""
 
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NoReturn
@@ -10,13 +11,15 @@ from minidyn.api.hooks import Exchange, Hook
 from minidyn.emulator.facade import Emulator, assembly_of
 from minidyn.engine.database import Caller
 from minidyn.errors import DynamoError
+from minidyn.files.errors import PYTEST, LoadWarning
 from minidyn.intercept import configured_region
 from minidyn.values import Json
 
 
 class Emulators:
     def __init__(self, config: pytest.Config) -> None:
-        self._files = [config.rootpath / name for name in config.getini("minidyn_load")]
+        self._config = config
+        self._has_loaded = False
         self._until_the_end = ExitStack()
         config.add_cleanup(self._until_the_end.close)
         self._shared: list[tuple[dict[str, Any], Emulator]] = []
@@ -28,14 +31,13 @@ class Emulators:
     def new(self, options: Mapping[str, Any], source: str = "minidyn_options") -> Emulator:
         with _blaming(source):
             emulator = Emulator(**options)
-        if self._files:
-            with _blaming("minidyn_load"):
-                emulator.load(*self._files)
+        if self._config.getini("minidyn_load"):
+            self._load(emulator)
         self.on_new(emulator)
         return emulator
 
     def shared(self, options: dict[str, Any]) -> Emulator:
-        """One for each set of options, as a folder or a module may override `minidyn_options`."""
+        """The emulator that tests with these options share. A folder may have its own options."""
         for theirs, emulator in self._shared:
             if theirs == options and not assembly_of(emulator).is_closed:
                 return emulator
@@ -45,7 +47,7 @@ class Emulators:
         return emulator
 
     def retire(self, emulator: Emulator) -> None:
-        """Share it no more: pytest has torn down the fixtures that seeded it."""
+        """Stop sharing an emulator: pytest has torn down the fixtures that seeded it."""
         self._shared = [pair for pair in self._shared if pair[1] is not emulator]
 
     def intercept_to_the_end(self, emulator: Emulator) -> None:
@@ -59,6 +61,24 @@ class Emulators:
             raise pytest.UsageError(mistake.msg) from None
         self.intercept_to_the_end(emulator)
         self._early = _ImportTimeCalls(emulator)
+
+    def _load(self, emulator: Emulator) -> None:
+        from minidyn.files.loading import load
+
+        parameters = dict(map(_parameter, self._config.getini("minidyn_parameters")))
+        parts = assembly_of(emulator)
+        with _blaming("minidyn_load"), warnings.catch_warnings():
+            if self._has_loaded:
+                warnings.simplefilter("ignore", LoadWarning)
+            load(
+                parts.service,
+                parts.caller(),
+                self._config.getini("minidyn_load"),
+                parameters=parameters,
+                way_in=PYTEST,
+                folder=self._config.rootpath,
+            )
+        self._has_loaded = True
 
     def _take_over(self, options: dict[str, Any]) -> Emulator | None:
         """An emulator with these options that holds whatever was done at import time."""
@@ -92,20 +112,29 @@ class _ImportTimeCalls(Hook):
                 assembly_of(emulator).service.call(*request)
 
 
+def _parameter(entry: str) -> tuple[str, str]:
+    name, equals, value = entry.partition("=")
+    if not (name and equals):
+        refuse(f"minidyn_parameters takes NAME=VALUE, not {entry!r}")
+    return name, value
+
+
 def checked(options: object) -> dict[str, Any]:
+    """Copy what the `minidyn_options` fixture gave, which must be a mapping."""
     if not isinstance(options, Mapping):
         refuse(f"minidyn_options must return a dict of keywords, not {options!r}")
     return dict(options)
 
 
 def refuse(message: str) -> NoReturn:
-    """The mistake is in the user's settings, so a traceback through our code would only hide it."""
+    """Fail for a mistake in the user's settings, with no traceback to hide it."""
     raise pytest.fail.Exception(message, pytrace=False) from None
 
 
 @contextmanager
 def _blaming(setting: str) -> Iterator[None]:
+    """Report an error in the block as a mistake in `setting`."""
     try:
         yield
-    except (OSError, TypeError, ValueError) as error:
+    except (OSError, TypeError, ValueError, LoadWarning) as error:
         refuse(f"{setting}: {error}")

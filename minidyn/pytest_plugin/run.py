@@ -21,8 +21,9 @@ class _Test:
         self.item = item
         self.emulator: Emulator | None = None
         """What the `minidyn` fixture gives."""
-        self.covered: set[Emulator] = set()
-        self.ending = ExitStack()
+        self.emulators: set[Emulator] = set()
+        """All that it may use: that one, and the session's."""
+        self.cleanup = ExitStack()
 
 
 class _Session:
@@ -45,8 +46,11 @@ class _Session:
         if fixture.scope != "function" and (asks_for_it or insight.calls_made > calls_before):
             self.seeds.add(fixture.argname)
 
-    def check_serves(self, item: pytest.Item, options: dict[str, Any]) -> None:
-        """pytest keeps a session fixture, even where a module overrides what it depends on."""
+    def check_options(self, item: pytest.Item, options: dict[str, Any]) -> None:
+        """Fail a test whose options differ from those of the emulator that holds its seed.
+
+        pytest keeps a session fixture, even where a module overrides what it depends on.
+        """
         seeds = self.seeds.intersection(getattr(item, "fixturenames", ()))
         if seeds and options != self.options:
             refuse(
@@ -86,18 +90,18 @@ class Run:
             self._test = _Test(item)
             item.addfinalizer(self._end_test)
         if self._session is not None and not assembly_of(self._session.emulator).is_closed:
-            self._cover(self._test, self._session.emulator)
+            self._attach(self._test, self._session.emulator)
         return self._test
 
     def emulator_for(self, item: pytest.Item, options: object) -> Emulator:
         test = self.begin_test(item)
         if test.emulator is None:
-            emulator = self._own(test, checked(options))
+            emulator = self._from_marker(test, checked(options))
             if emulator is None and self._session is not None:
-                self._session.check_serves(item, checked(options))
+                self._session.check_options(item, checked(options))
             emulator = emulator or self._shared(checked(options))
-            self._cover(test, emulator)
-            test.ending.enter_context(emulator.intercept())
+            self._attach(test, emulator)
+            test.cleanup.enter_context(emulator.intercept())
             test.emulator = emulator
         return test.emulator
 
@@ -114,7 +118,7 @@ class Run:
             self.emulators.on_test_end(mock)
         # A unittest case is rolled back next, before pytest makes its report.
         if getattr(item, "_excinfo", None):
-            activity.settle()
+            activity.freeze_section()
         elif item is not None:
             activity.warn_of_unfired_faults(item)
 
@@ -176,7 +180,7 @@ class Run:
                 self._rollbacks[emulator] = Rollback(emulator)
         return emulator
 
-    def _own(self, test: _Test, options: dict[str, Any]) -> Emulator | None:
+    def _from_marker(self, test: _Test, options: dict[str, Any]) -> Emulator | None:
         markers = list(test.item.iter_markers("minidyn"))
         if not markers:
             return None
@@ -184,20 +188,20 @@ class Run:
             if marker.args:
                 refuse(f"pytest.mark.minidyn takes only keywords, not {marker.args!r}")
             options |= marker.kwargs
-        emulator = test.ending.enter_context(self.emulators.new(options, "pytest.mark.minidyn"))
+        emulator = test.cleanup.enter_context(self.emulators.new(options, "pytest.mark.minidyn"))
         # A wider fixture's seed would go with this emulator. The guard notices it by the snapshot.
-        test.ending.enter_context(emulator.snapshot())
+        test.cleanup.enter_context(emulator.snapshot())
         self._guards[emulator] = SeedGuard(emulator, lasts_one_test=True)
-        test.ending.callback(self._guards.pop, emulator)
+        test.cleanup.callback(self._guards.pop, emulator)
         return emulator
 
-    def _cover(self, test: _Test, emulator: Emulator) -> None:
-        if emulator not in test.covered:
-            test.covered.add(emulator)
+    def _attach(self, test: _Test, emulator: Emulator) -> None:
+        if emulator not in test.emulators:
+            test.emulators.add(emulator)
             if rollback := self._rollbacks.get(emulator):
-                test.ending.enter_context(rollback.undoing(test.item.nodeid))
-            test.ending.callback(self._track(emulator).warn_of_unfired_faults, test.item)
-            test.ending.callback(self.emulators.on_test_end, emulator)
+                test.cleanup.enter_context(rollback.undoing(test.item.nodeid))
+            test.cleanup.callback(self._track(emulator).warn_of_unfired_faults, test.item)
+            test.cleanup.callback(self.emulators.on_test_end, emulator)
 
     def _track(self, emulator: Emulator) -> TestActivity:
         others = [each for each in self._activities if each.emulator is not emulator]
@@ -211,4 +215,4 @@ class Run:
         for mock in list(self._mocks):
             self.emulators.on_test_end(mock)
         if test is not None:
-            test.ending.close()
+            test.cleanup.close()

@@ -53,9 +53,9 @@ class SeedGuard:
     @contextmanager
     def watching(self, fixture: Fixture, request: Any) -> Iterator[None]:
         marks_before = list(self._journal.marks)
-        threats = [mark for mark in marks_before if self._ends_before(mark, fixture)]
-        if threats:
-            with self._inside(threats, fixture, request):
+        shorter_lived = [mark for mark in marks_before if self._ends_before(mark, fixture)]
+        if shorter_lived:
+            with self._protecting_seed(shorter_lived, fixture, request):
                 yield
         else:
             yield
@@ -74,7 +74,9 @@ class SeedGuard:
         return is_live and _SCOPES.index(holder.scope) < _SCOPES.index(fixture.scope)
 
     @contextmanager
-    def _inside(self, threats: list[Mark], fixture: Fixture, request: Any) -> Iterator[None]:
+    def _protecting_seed(
+        self, shorter_lived: list[Mark], fixture: Fixture, request: Any
+    ) -> Iterator[None]:
         journal, reads = self._journal, _ReadEntries(self._journal)
         start = journal.mark()
         try:
@@ -83,19 +85,21 @@ class SeedGuard:
             holds_snapshot = journal.marks[-1] is not start
             if len(journal) - reads.count == start.length and not holds_snapshot:
                 return
-            if threats[0].length == start.length and not (holds_snapshot or self._lasts_one_test):
-                for mark in threats:
+            if shorter_lived[0].length == start.length and not (
+                holds_snapshot or self._lasts_one_test
+            ):
+                for mark in shorter_lived:
                     mark.length = len(journal)
                 return
             # Torn down, the fixture gets another chance with the next test that needs it.
             fixture.finish(request)
             journal.restore(start)
-            pytest.fail(self._advice(fixture, self._holders.get(threats[0])), pytrace=False)
+            pytest.fail(self._message(fixture, self._holders.get(shorter_lived[0])), pytrace=False)
         finally:
             journal.release(start)
 
     @staticmethod
-    def _advice(seed: Fixture, holder: "Fixture | None") -> str:
+    def _message(seed: Fixture, holder: "Fixture | None") -> str:
         if holder is None or holder.scope == "function":
             owner, asker = "the running test's snapshot", "the test"
         else:

@@ -238,3 +238,37 @@ def test_a_file_that_does_not_load_is_named(suite, name, autouse):
     output = result.stderr if autouse else result.stdout
     output.fnmatch_lines([f"*minidyn_load: *{name}*"])
     output.no_fnmatch_line("*.py:[0-9]*: *")
+
+
+@pytest.fixture
+def staged(suite):
+    """A template whose table is named by a parameter, and items that name no table."""
+    table = {"TableName": {"Ref": "Name"}, **definition("pk", None)}
+    other = table | {"TableName": "other"}
+    resources = {
+        name: {"Type": "AWS::DynamoDB::Table", "Properties": properties}
+        for name, properties in {"App": table, "Other": other}.items()
+    }
+    template = {"Parameters": {"Name": {"Type": "String"}}, "Resources": resources}
+    suite.pytester.makefile(".json", template=json.dumps(template), rows='[{"pk": "a"}]')
+    suite.write(test_it="def test_it(minidyn): assert keys() == ['a']")
+
+
+def test_the_ini_file_gives_parameters_and_the_table_for_a_file(suite, staged):
+    suite.configure(minidyn_load="template.json app=rows.json", minidyn_parameters="Name=app")
+    suite.run().assert_outcomes(passed=1)
+
+
+@pytest.mark.parametrize(
+    ("files", "parameters", "advice"),
+    [
+        ("template.json app=rows.json", "", "Name=VALUE in minidyn_parameters"),
+        ("template.json rows.json", "Name=app", "TABLE=PATH in minidyn_load"),
+        ("template.json app=rows.json", "Name", "minidyn_parameters takes NAME=VALUE"),
+    ],
+)
+def test_an_error_in_loading_names_pytests_own_option(suite, staged, files, parameters, advice):
+    suite.configure(minidyn_load=files, minidyn_parameters=parameters)
+    result = suite.run()
+    result.stdout.fnmatch_lines([f"*{advice}*"])
+    result.stdout.no_re_match_line(r".*(--table|--param|table=|parameters=)")

@@ -1,4 +1,4 @@
-"""What a rule is given, and what it gives back."""
+"""`Inspection`, which a rule is given, and `Finding`, which it gives back."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import astuple, dataclass, field

@@ -69,7 +69,7 @@ def _few_values(table: Table, source: Source) -> str | None:
 
 
 def _is_sparse_by_design(table: Table, source: Source, keys: list[Item]) -> bool:
-    """An index of just the items that need attention has one key, and should."""
+    """Whether an index holds just the items that need attention, rightly under one key."""
     size = len(source.rows)
     if len(keys) > 1 or size == len(table.rows):
         return False
@@ -77,7 +77,7 @@ def _is_sparse_by_design(table: Table, source: Source, keys: list[Item]) -> bool
 
 
 def _are_states(keys: list[Item]) -> bool:
-    """`ACTIVE` makes a state of the `NEW` beside it, but `CONFIG` makes none of `WS#acme`."""
+    """Whether all keys are states: `NEW` beside `ACTIVE` is, but not `WS#acme` beside `CONFIG`."""
     others = [key for key in keys if not all(starmap(is_state, key.items()))]
     texts = [value.get("S", "") for key in keys for value in key.values()]
     are_alike = all(map(str.isidentifier, texts)) and len(set(map(str.isupper, texts))) == 1
@@ -112,7 +112,7 @@ def _funnels(table: Table, source: Source, values: int) -> bool:
 
 
 def _partition_count(rows: Rows) -> float:
-    """Hashes are spread evenly, so how far the first few reach tells how many there are."""
+    """Estimate the number of partitions from how far the first few of their hashes reach."""
     hashes = list(islice(partitions(rows), _PARTITIONS_SAMPLED))
     if len(hashes) < _PARTITIONS_SAMPLED:
         return len(hashes)

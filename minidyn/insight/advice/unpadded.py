@@ -125,6 +125,6 @@ def _gathers_items(label: str, field: str, *, is_followed: bool) -> bool:
 
 
 def _numbers_are_identifiers(source: Source, prefix: bytes) -> bool:
-    """Among `ID#1f` and `ID#a7`, the keys `ID#10` and `ID#9` are no quantities."""
+    """Whether other keys show these to be identifiers, as `ID#1f` does for `ID#10`."""
     siblings = islice(starting_with(source.rows, prefix), _SIBLINGS_CHECKED)
     return any(_IDENTIFIER.match(position, len(prefix)) for position in siblings)
