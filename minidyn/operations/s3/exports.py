@@ -228,7 +228,7 @@ def _selection(table: Table, asked: Json | None) -> Read:
 
 
 def _change_lines(read: Read, changes: Iterable[LogEntry], view: str) -> Iterator[Json]:
-    for time, old, new, _ in changes:
+    for time, old, new, *_ in changes:
         records = {"NewImage": new, "OldImage": old}
         images = {name: record.item() for name, record in records.items() if record}
         # An item that stops passing the filter is news to whoever holds the earlier export.
