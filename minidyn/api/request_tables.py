@@ -5,14 +5,15 @@ a transaction, and each statement. It looks at no stored state, so a hook may as
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from minidyn.api.parameters import placeholders_of
 from minidyn.errors import DynamoError
-from minidyn.expressions import KeyTest, legacy
-from minidyn.partiql.statements import bind, outline, parameters_of
+from minidyn.expressions import KeyTest, Path, legacy
+from minidyn.partiql.statements import Statement, bind, outline, parameters_of
 from minidyn.values import Item, Json, members_of
-from minidyn.values.arns import parse_arn, table_name
+from minidyn.values.arns import Arn, parse_arn, table_name
 from minidyn.values.normalise import normalise_item
 
 _ACTIONS = {
@@ -23,6 +24,10 @@ _ACTIONS = {
     "ConditionCheck": "ConditionCheckItem",
 }
 _READS = ("BatchGet", "Describe", "Get", "List", "PartiQLSelect", "Query", "Scan", "Search")
+_LISTS_OF_ATTRIBUTES = (
+    *("Key", "Item", "ExclusiveStartKey", "AttributesToGet", "AttributeUpdates", "Expected"),
+    *("KeyConditions", "QueryFilter", "ScanFilter"),
+)
 _NAMES = ("SourceTableName", "TargetTableName", "GlobalTableName")
 _ARNS = (
     *("ResourceArn", "StreamArn", "TableArn", "SourceTableArn"),
@@ -38,8 +43,13 @@ class Subject(NamedTuple):
     members: Json
     """The part of the request that names it."""
     index: str | None = None  # type: ignore[assignment]
-    stream: str | None = None
-    """A stream's ARN."""
+    arn: Arn | None = None
+    """If that is how the request names it: a stream or a backup, say."""
+
+    @property
+    def stream(self) -> str | None:
+        """A stream's ARN."""
+        return str(self.arn) if self.arn and self.arn.kind == "stream" else None
 
     @property
     def is_read(self) -> bool:
@@ -56,12 +66,43 @@ class Subject(NamedTuple):
             return {}
         return values if names is None else members_of(values, *names)
 
+    def statement(self) -> Statement | None:
+        """None unless it is a PartiQL statement, and a valid one."""
+        if "Statement" not in self.members:
+            return None
+        try:
+            return bind(self.members["Statement"], parameters_of(self.members))
+        except DynamoError:
+            return None
+
+    def attributes(self) -> set[str]:
+        """The top-level attributes that it names, up to the first expression that is invalid."""
+        listed = members_of(self.members, *_LISTS_OF_ATTRIBUTES).values()
+        names = {name for some in listed for name in some}
+        with suppress(DynamoError):
+            names.update(str(path[0]) for path in self._paths())
+        return names
+
+    def _paths(self) -> Iterator[Path]:
+        if statement := self.statement():
+            yield from ((name,) for name in statement.item)
+            for part in (statement.columns, statement.where, statement.update):
+                yield from part.paths if part else ()
+            return
+        members, placeholders = self.members, placeholders_of(self.members)
+        if "ProjectionExpression" in members:
+            yield from placeholders.projection(members["ProjectionExpression"]).paths
+        if "UpdateExpression" in members:
+            # Outside PartiQL, IAM does not see the attributes that a SET only reads.
+            yield from placeholders.update(members["UpdateExpression"]).targets
+        for name, text in members_of(members, "ConditionExpression", "FilterExpression").items():
+            yield from placeholders.condition(name, text).paths
+
     def _values(self, is_key_known: bool) -> Item:
         members = self.members
         if "Key" in members or ("Item" in members and is_key_known):
             return normalise_item(members.get("Key") or members.get("Item", {}))
-        if "Statement" in members and is_key_known:
-            statement = bind(members["Statement"], parameters_of(members))
+        if is_key_known and (statement := self.statement()):
             return statement.where.equalities() if statement.where else statement.item
         tests: Sequence[KeyTest] = ()
         if "KeyConditionExpression" in members:
@@ -114,8 +155,7 @@ def _resources(operation: str, request: Json) -> Iterator[Subject]:
     texts = [*members_of(request, *_ARNS).values(), request.get("ShardIterator", "").split("|")[0]]
     for arn in map(parse_arn, texts):
         if arn and arn.table:
-            stream = str(arn) if arn.kind == "stream" else None
-            yield Subject(operation, arn.table, request, stream=stream)
+            yield Subject(operation, arn.table, request, arn=arn)
     for name in members_of(request, *_NAMES).values():
         yield Subject(operation, name, request)
     if "TableCreationParameters" in request:

@@ -1,0 +1,12 @@
+"""IAM: holding requests to a role's policies. It is a test aid, and authenticates nobody.
+
+    roles                    which role a request is under, and the hook that holds it to that
+    needs, condition_keys    what the request needs: an action on a resource, in a context
+    policies, conditions     a document as statements, and whether each applies
+    evaluation               all of a role's statements together: allowed, or denied by whom
+    explanations             why it was denied
+    enforcement              the denial in AWS's shape, at its place in the order of errors
+
+What cannot be evaluated is never taken as allowed: such an Allow grants nothing, such a Deny
+denies, and the explanation names the cause.
+"""
