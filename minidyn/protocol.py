@@ -21,6 +21,7 @@ from minidyn.api.registry import OPERATIONS, Operation, operation_targeted
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller, Database
 from minidyn.errors import DynamoError, malformed
+from minidyn.iam.roles import Roles
 from minidyn.values import Json
 
 CONTENT_TYPE = "application/x-amz-json-1.0"
@@ -42,6 +43,7 @@ class Service:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.faults = FaultInjector(database)
+        self.roles = Roles(database)
         self.hooks: tuple[Hook, ...] = (self.faults,)
         """Replaced whole, so that a request keeps the hooks that it began with."""
 
@@ -65,7 +67,7 @@ class Service:
     def reset(self) -> None:
         """Forget all data, and what each hook holds about it. Call under the lock."""
         self.database.clear()
-        for hook in self.hooks:
+        for hook in (self.roles, *self.hooks):
             hook.reset()
 
     def handle(self, target: str, body: bytes, caller: Caller, encoding: str = "") -> Reply:
@@ -101,6 +103,8 @@ class Service:
                 operation.name, caller, {}, format_error(error, operation.error_style)
             )
         hooks = self.hooks
+        if self.roles.open_blocks or caller.session_token:
+            hooks = (self.roles, *hooks)
         for hook in hooks:
             hook.before_lock(exchange)
         try:
