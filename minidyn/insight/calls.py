@@ -26,7 +26,7 @@ class Summary:
     __slots__ = (
         *("number", "time", "namespace", "origin", "operation", "tables", "index", "keys"),
         *("key_count", "error", "error_text", "read_units", "write_units", "scans"),
-        *("items_read", "items_returned", "details"),
+        *("items_read", "items_returned", "details", "region", "authorisation"),
     )
 
     def __init__(self, number: int, exchange: Exchange, origin: Origin | None) -> None:
@@ -34,6 +34,8 @@ class Summary:
         self.number = number
         self.time = context.now
         self.namespace = context.namespace.name
+        self.region = exchange.caller.region
+        self.authorisation = exchange.authorisation
         self.origin = origin
         self.operation = operation
         self.index: str | None = exchange.request.get("IndexName")
@@ -98,6 +100,11 @@ class Summary:
     def table(self) -> str | None:
         return self.tables[0] if self.tables else None
 
+    @property
+    def went_wrong(self) -> bool:
+        """Whether it failed, or was denied in part, as a batch of statements can be."""
+        return bool(self.error or (self.authorisation and self.authorisation.denials))
+
     def show_keys(self) -> str:
         if self.key_count == 1:
             return show_key(self.keys[0])
@@ -121,7 +128,8 @@ class Summary:
 
     def __str__(self) -> str:
         asked = f"{self.show_target()} {clip(self.show_keys(), 240)}".strip()
-        return f"{asked} -> {self.outcome()}"
+        role = f" as {clip(self.authorisation.role, 120)}" if self.authorisation else ""
+        return f"{asked}{role} -> {self.outcome()}"
 
 
 class Call:
@@ -182,6 +190,11 @@ class Call:
     @property
     def line(self) -> int | None:
         return self._summary.origin.line if self._summary.origin else None
+
+
+def region_of(call: Call) -> str:
+    """The region that a call was made in. Not a property, as all of those are public."""
+    return call._summary.region
 
 
 class CallLog:

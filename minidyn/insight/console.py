@@ -59,10 +59,11 @@ def _call_json(insight: Insight, call: Summary) -> Json:
         "index": call.index,
         "key": call.show_keys() or None,
         "outcome": call.outcome(),
+        "role": call.authorisation and call.authorisation.role,
         "error": call.error,
         "error_text": call.error_text,
         # Explaining a miss means a search for the nearest keys, so that waits until asked for.
-        "explanation": _explain(insight, call) if call.error else None,
+        "explanation": _explain(insight, call) if call.went_wrong else None,
         "explainable": bool(call.details),
         "read_units": call.read_units,
         "write_units": call.write_units,

@@ -53,7 +53,7 @@ def failure_section(
     database: Database, rolled_back: RolledBack, calls: Sequence[Summary], total: int
 ) -> str:
     """List the last of a test's `total` calls, each with its explanation."""
-    errors = [call for call in calls[:-CALLS_SHOWN] if call.error][-EARLIER_ERRORS_SHOWN:]
+    errors = [call for call in calls[:-CALLS_SHOWN] if call.went_wrong][-EARLIER_ERRORS_SHOWN:]
     explainer = Explainer(database, rolled_back, _ROWS_SEARCHED)
     last_scan = next(filter(explainer.spans_partitions, reversed(calls)), None)
     blocks: list[str] = []
@@ -84,7 +84,7 @@ class Explainer:
         self._finders: dict[tuple[Source, int], KeyFinder] = {}
 
     def explain(self, call: Summary) -> list[str]:
-        lines: list[str] = []
+        lines = list(call.authorisation.denials if call.authorisation else ())
         for detail in call.details:
             match detail:
                 case FalseCondition():

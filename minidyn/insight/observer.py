@@ -9,12 +9,13 @@ from minidyn.engine.database import Database
 from minidyn.insight.advice.findings import Finding, Inspection
 from minidyn.insight.advice.ignoring import Ignored
 from minidyn.insight.budgets import Budget
-from minidyn.insight.calls import Call, CallLog, Summary
+from minidyn.insight.calls import Call, CallLog, Summary, region_of
 from minidyn.insight.cost import Estimate, check_amount, estimate, prices_with
 from minidyn.insight.origin import OriginFinder
 from minidyn.insight.rolled_back import RolledBack
 from minidyn.insight.usage_stats import UsageStats
 from minidyn.storage.tables import Table
+from minidyn.values import Json
 
 Listener = Callable[[Summary, Exchange], None]
 
@@ -96,6 +97,16 @@ class Insight(Hook):
         write_units = sum(call.write_units for call in calls) * per_month
         with self.database.lock:
             return estimate(read_units, write_units, self.tables(), prices_with(prices))
+
+    def least_privilege(self, calls: Iterable[Call]) -> Json:
+        from minidyn.iam.least_privilege import least_privilege
+
+        calls = list(calls)
+        if not all(isinstance(call, Call) for call in calls):
+            raise TypeError("least_privilege takes the calls that record() or budget() listed")
+        # A request that did not fit its shape was never authorised.
+        asked = [(region_of(c), c.operation, c.request) for c in calls if c.request or not c.error]
+        return least_privilege(self.database, asked)
 
     def failure_section(self, since: int) -> str:
         """The last calls after `calls_made` was `since`, explained. Empty if there were none."""

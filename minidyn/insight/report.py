@@ -21,6 +21,7 @@ from minidyn.insight.calls import Summary
 from minidyn.insight.changes import Changes
 from minidyn.insight.cost import Prices
 from minidyn.insight.observer import Insight
+from minidyn.insight.role_usage import RoleUsage
 from minidyn.insight.text import Key, amount, clip, key_shape, show_test
 from minidyn.storage.definition import IndexKind
 from minidyn.storage.journal import Journal
@@ -57,6 +58,7 @@ class Report:
         self._index_use: dict[tuple[str, str], tuple[int, int]] = {}
         self._findings = MergedFindings()
         self._changes = Changes()
+        self._roles = RoleUsage()
         self._used: WeakKeyDictionary[Database, dict[Table, None]] = WeakKeyDictionary()
         """The tables that were read or written since advice was last collected."""
 
@@ -117,6 +119,7 @@ class Report:
                 {"table": table, "index": index, "reads": reads, "writes": writes}
                 for (table, index), (reads, writes) in sorted(self._index_use.items())
             ],
+            "roles": self._roles.as_json(),
             "prices": prices._asdict(),
         }
 
@@ -127,11 +130,13 @@ class Report:
             self._add(pattern, [row[name] for name in _FIGURES])
         for row in other["global_indexes"]:
             self._count_use((row["table"], row["index"]), row["reads"], row["writes"])
+        self._roles.merge(other["roles"])
         for row in other["advice"]:
             self._keep(finding_from_json(row))
 
     def render(self) -> str:
-        return "\n".join([*self._pattern_lines(Prices()), "", self.render_advice()])
+        lines = [*self._pattern_lines(Prices()), *self._roles.lines(), "", self.render_advice()]
+        return "\n".join(lines)
 
     def render_advice(self) -> str:
         return "\n".join(self._advice_lines())
@@ -140,6 +145,8 @@ class Report:
         context = exchange.context
         with self._lock:
             self._changes.note(call.tables, context)
+            if held := call.authorisation:
+                self._roles.add(held.role, held.granted, held.used)
         # Only calls that touch items are billed, and only they are ways of access.
         if not context.charges:
             return
