@@ -1,27 +1,43 @@
 """The emulator's only source of time."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import timedelta
+from typing import NamedTuple
+
+
+class Setting(NamedTuple):
+    """How a clock differs from real time."""
+
+    offset: float = 0.0
+    frozen_at: float | None = None
+
+
+REAL_TIME = Setting()
+Adjustment = Callable[[Setting], Setting]
 
 
 class Clock:
     """Follows `time.time()` plus an offset, until it is frozen."""
 
-    def __init__(self, remember: Callable[..., None]) -> None:
-        self._remember = remember
-        self._offset = 0.0
-        self._frozen_at: float | None = None
+    def __init__(
+        self,
+        settings: Mapping[str | None, Setting],
+        adjust: Callable[[str | None, Adjustment], None],
+        namespace: str | None = None,
+    ) -> None:
+        """A namespace's setting adds to the shared one, which is under None."""
+        self._settings = settings
+        self._adjust = adjust
+        self._namespace = namespace
 
     def now(self) -> float:
         """Seconds since the epoch."""
-        # Looked up on each call, so that freezegun and time-machine apply.
-        return (time.time() if self._frozen_at is None else self._frozen_at) + self._offset
+        return sum(self._reading())
 
     def freeze(self) -> None:
         """Stop the clock: from now on only `advance` moves it."""
-        if self._frozen_at is None:
-            self._change(self._offset, time.time())
+        self._adjust(self._namespace, lambda own: own._replace(frozen_at=self._reading()[0]))
 
     def advance(
         self,
@@ -37,26 +53,32 @@ class Clock:
         step = timedelta(days, seconds, 0, milliseconds, minutes, hours, weeks).total_seconds()
         if step < 0:
             raise ValueError(f"the clock only moves forward, not by {step} seconds")
-        if self.now() + step > _END_OF_YEAR_9999:
-            raise ValueError("the clock cannot move past the year 9999")
-        self._change(self._offset + step, self._frozen_at)
 
-    def _change(self, offset: float, frozen_at: float | None) -> None:
-        self._remember(self._set, self._offset, self._frozen_at)
-        self._set(offset, frozen_at)
+        def advanced(own: Setting) -> Setting:
+            if self.now() + step > _END_OF_YEAR_9999:
+                raise ValueError("the clock cannot move past the year 9999")
+            return own._replace(offset=own.offset + step)
 
-    def _set(self, offset: float, frozen_at: float | None) -> None:
-        self._offset, self._frozen_at = offset, frozen_at
+        self._adjust(self._namespace, advanced)
+
+    def _reading(self) -> tuple[float, float]:
+        """Real time, or the moment of freezing, and the offset from that."""
+        offset, base = self._settings.get(None, REAL_TIME)
+        if self._namespace is not None:
+            own = self._settings.get(self._namespace, REAL_TIME)
+            offset, base = offset + own.offset, base if own.frozen_at is None else own.frozen_at
+        # Looked up on each call, so that freezegun and time-machine apply.
+        return time.time() if base is None else base, offset
 
 
 def offset_of(clock: Clock) -> float:
     """How far the clock has been advanced. Not a method, as all of a clock's are public."""
-    return clock._offset
+    return clock._reading()[1]
 
 
 def set_offset(clock: Clock, seconds: float) -> None:
     """Have the clock follow real time again, so many seconds ahead."""
-    clock._change(seconds, None)
+    clock._adjust(clock._namespace, lambda _: Setting(seconds))
 
 
 # Later times have no `datetime`, so neither we nor an SDK could show them.

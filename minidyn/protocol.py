@@ -19,9 +19,10 @@ from minidyn.api.faults import FaultInjector
 from minidyn.api.hooks import Exchange, Hook
 from minidyn.api.registry import OPERATIONS, Operation, operation_targeted
 from minidyn.engine.context import Context
-from minidyn.engine.database import Caller, Database
+from minidyn.engine.database import Caller, Database, unsaved
 from minidyn.errors import DynamoError, malformed
 from minidyn.iam.roles import Roles
+from minidyn.storage.journal import PersistenceError
 from minidyn.values import Json
 
 CONTENT_TYPE = "application/x-amz-json-1.0"
@@ -65,10 +66,14 @@ class Service:
             self.detach(hook)
 
     def reset(self) -> None:
-        """Forget all data, and what each hook holds about it. Call under the lock."""
-        self.database.clear()
-        for hook in (self.roles, *self.hooks):
-            hook.reset()
+        """Forget all data, and what each hook holds about it."""
+
+        def forget() -> None:
+            self.database.clear()
+            for hook in (self.roles, *self.hooks):
+                hook.reset()
+
+        self.database.atomically(forget)
 
     def handle(self, target: str, body: bytes, caller: Caller, encoding: str = "") -> Reply:
         """Answer a request, given its headers X-Amz-Target and Content-Encoding."""
@@ -107,10 +112,15 @@ class Service:
             hooks = (self.roles, *hooks)
         for hook in hooks:
             hook.before_lock(exchange)
-        try:
-            self.database.atomically(partial(self._perform, operation, exchange, hooks))
-        except DynamoError as error:  # The data file could not take what the request did.
-            exchange.error = error
+        with self.database.lock:
+            try:
+                self.database.journal.atomically(partial(self._perform, operation, exchange, hooks))
+            except PersistenceError as error:
+                exchange.reply, exchange.error = None, unsaved(error)
+                exchange.context.changes.clear()
+                exchange.context.charges.clear()
+            for hook in hooks:
+                hook.after_commit(exchange)
         for hook in hooks:
             hook.after_release(exchange)
         return exchange
@@ -124,8 +134,6 @@ class Service:
                 exchange.reply = operation.handler(exchange.context, exchange.request)
             except DynamoError as error:
                 exchange.error = format_error(error, operation.error_style)
-        for hook in hooks:
-            hook.after_commit(exchange)
 
 
 def _reply_body(exchange: Exchange) -> bytes:

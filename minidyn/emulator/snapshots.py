@@ -23,8 +23,9 @@ class Snapshot:
             self._release()
 
     def __del__(self) -> None:
-        # The garbage collector can get here in the middle of a request, in any thread. The mark
-        # then stays: that costs memory, where waiting or pressing on could cost more.
+        # The garbage collector can get here in the middle of a request, in any thread. The journal
+        # then lets go of the mark later, as waiting or pressing on could deadlock or tear it.
+        self._mark.end()
         lock = self._database.lock
         if not lock._is_owned() and lock.acquire(blocking=False):  # type: ignore[attr-defined]
             try:
@@ -33,9 +34,7 @@ class Snapshot:
                 lock.release()
 
     def _restore_in(self, database: Database) -> None:
-        with database.lock:
-            database.journal.restore(self._mark)
+        database.restore(self._mark)
 
     def _release(self) -> None:
-        with self._database.lock:
-            self._database.journal.release(self._mark)
+        self._database.release(self._mark)

@@ -45,10 +45,8 @@ def billed_size(table: Table, record: Record | None) -> int:
 
 def table_size(table: Table) -> int:
     """The size of all the items, with each indexed vector counted as 32-bit floats."""
-    size = table.rows.size
-    for index in {index.attribute: index for index in table.vector_indexes}.values():
-        size -= sum(index.saving(record.item()) for record in index.rows)
-    return size
+    savings = {index.attribute: index.total_saving for index in table.vector_indexes}
+    return table.rows.size - sum(savings.values())
 
 
 def written_size(change: Change) -> int:
@@ -66,8 +64,6 @@ def write_charges(change: Change, *, transactional: bool = False) -> list[Charge
 
 def _index_charges(table: Table, move: Move) -> list[Charge]:
     index, old, new = move
-    if old == new:
-        return []
     entries = [entry for entry in (old, new) if entry]
     if old and new and (old.position == new.position or index.kind is IndexKind.VECTOR):
         entries = [old if old.size > new.size else new]

@@ -39,7 +39,7 @@ class Context:
         self.caller = caller
         self.store = database.store
         self.namespace = database.namespace_of(caller)
-        self.now = database.clock.now()
+        self.now = database.now(self.namespace.name)
         self.charges: list[Charge] = []
         self.changes: list[Change] = []
         self.lookups: list[Lookup] = []
@@ -62,7 +62,8 @@ class Context:
 
     def after_transitions(self, periods: int = 1) -> float:
         """When so many such states, one after another, will be over."""
-        return self.now + periods * self.transition_seconds
+        # A state of no length is over for good, even if the clock then steps back.
+        return self.now + periods * self.transition_seconds if self.transition_seconds else 0
 
     def arn(self, resource: str, service: str = "dynamodb") -> str:
         """The ARN of a resource in the caller's account and region."""

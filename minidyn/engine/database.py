@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
 from minidyn import limits
-from minidyn.clock import Clock
+from minidyn.clock import REAL_TIME, Adjustment, Clock
 from minidyn.engine.staleness import StaleView
 from minidyn.engine.throttling import RateLimiter
 from minidyn.engine.transfers import Transfers
 from minidyn.errors import DynamoError
-from minidyn.storage.store import Namespace, PersistenceError, Store
+from minidyn.storage.indexes import Index
+from minidyn.storage.journal import Mark, PersistenceError
+from minidyn.storage.store import Namespace, Store
+from minidyn.storage.tables import Table
 
 Isolation = Literal["region", "none", "access-key"]
 Result = TypeVar("Result")
@@ -68,14 +71,13 @@ class Database:
         self.options = options
         self.transfers = transfers
         self.lock = threading.RLock()
-        self.store = Store(options.hash_seed)
+        self.store = Store(options.hash_seed, self._hide_backfill)
         self.journal = self.store.journal
-        self.clock = Clock(self.journal.remember)
+        self.clock = self.clock_of(None)
         self.rate_limiter = RateLimiter(self.journal) if options.enforce_capacity else None
         self.stale_view: StaleView | None = None
         self.load_initial_state: Callable[[Caller], None] | None = None
         """Called when a caller's namespace is first made, to give it the loaded state."""
-        self._is_persisting = False
 
     def namespace_name(self, caller: Caller) -> str:
         isolate = self.options.isolate
@@ -91,38 +93,58 @@ class Database:
                 self.load_initial_state(caller)
         return self.store.namespaces[name]
 
+    def clock_of(self, namespace: str | None) -> Clock:
+        """A namespace's clock: the shared one, with any changes that were confined to it."""
+        return Clock(self.store.clock_settings, self._adjust_clock, namespace)
+
+    def now(self, namespace: str) -> float:
+        has_own = namespace in self.store.clock_settings
+        return (self.clock_of(namespace) if has_own else self.clock).now()
+
     def clear(self) -> None:
-        """Forget all data and spent capacity. Call inside `atomically`."""
+        """Forget all data, and with it spent capacity. Call inside `atomically`."""
         for name in list(self.store.namespaces):
             self.store.drop_namespace(name)
-        if self.rate_limiter:
-            self.rate_limiter.refill()
 
     def atomically(self, work: Callable[[], Result]) -> Result:
-        """Run `work` alone. If the data file cannot keep what it did, memory forgets it too."""
+        """Run `work` alone. If it raises, or the data file cannot keep it, it leaves no trace."""
         with self.lock:
-            persistence = self.store.persistence
-            if persistence is None or self._is_persisting:
-                return work()
-            mark = self.journal.mark()
-            self._is_persisting = True
             try:
-                # Refused work may still have written, if only by settling a table.
-                try:
-                    result = work()
-                except DynamoError:
-                    persistence.commit()
-                    raise
-                persistence.commit()
-                return result
-            except DynamoError:
-                raise
-            except BaseException as error:
+                return self.journal.atomically(work)
+            except PersistenceError as error:
+                raise unsaved(error) from error
+
+    def mark(self, access_key: str | None = None) -> Mark:
+        """A bounded mark, for a holder that may never release it. A key confines it."""
+        with self.lock:
+            if access_key is not None:
+                # Otherwise each restore would undo the key's loading, too.
+                self.atomically(lambda: self.namespace_of(Caller("", access_key)))
+            return self.journal.mark(access_key, is_bounded=True)
+
+    def restore(self, mark: Mark) -> None:
+        """Return to `mark`, in memory and in the data file, or change neither."""
+        with self.lock:
+            try:
                 self.journal.restore(mark)
-                persistence.rollback()
-                if isinstance(error, PersistenceError):
-                    raise DynamoError("InternalServerError", str(error)) from error
-                raise
-            finally:
-                self._is_persisting = False
-                self.journal.release(mark)
+            except PersistenceError as error:
+                raise unsaved(error) from error
+
+    def release(self, mark: Mark) -> None:
+        with self.lock:
+            self.journal.release(mark)
+
+    def _adjust_clock(self, namespace: str | None, adjusted: Adjustment) -> None:
+        def adjust() -> None:
+            setting = self.store.clock_settings.get(namespace, REAL_TIME)
+            self.store.set_clock(namespace, adjusted(setting))
+
+        self.atomically(adjust)
+
+    def _hide_backfill(self, table: Table, index: Index) -> None:
+        if self.stale_view is not None:
+            self.stale_view.hide_backfill(table, index)
+
+
+def unsaved(error: PersistenceError) -> DynamoError:
+    return DynamoError("InternalServerError", str(error))

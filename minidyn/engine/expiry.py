@@ -6,6 +6,7 @@ lets other requests in between slices.
 """
 
 import re
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
@@ -30,23 +31,27 @@ def describe_ttl(definition: TableDefinition) -> Json:
     return {"TimeToLiveStatus": "ENABLED", "AttributeName": definition.ttl_attribute}
 
 
-def sweep(database: Database) -> int:
-    """Delete the expired items of every table in every namespace, and count them."""
+def sweep(database: Database, report: Callable[[Table, int], None] | None = None) -> int:
+    """Delete the expired items of every table in every namespace, and count them.
+
+    `report` is told, outside the lock, of each table that lost items and of how many.
+    """
     with database.lock:
         namespaces = database.store.namespaces.values()
-        tables = [
-            t
-            for namespace in namespaces
-            for t in namespace.tables.values()
-            if t.definition.ttl_attribute
-        ]
-    deleted = 0
+        tables = [t for n in namespaces for t in n.tables.values() if t.definition.ttl_attribute]
+    # The first replica to be swept is the one that expires an item, so the order must not vary.
+    tables.sort(key=lambda table: (table.definition.created_at, table.namespace, table.name))
+    total = 0
     for table in tables:
+        deleted = 0
         start: bytes | None = b""
         while start is not None:
             count, start = database.atomically(partial(_sweep_slice, database, table, start))
             deleted += count
-    return deleted
+        if deleted and report:
+            report(table, deleted)
+        total += deleted
+    return total
 
 
 def _sweep_slice(database: Database, table: Table, start: bytes) -> tuple[int, bytes | None]:

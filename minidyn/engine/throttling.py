@@ -8,6 +8,7 @@ full bucket lets a whole request in, so that none is too large ever to succeed.
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from minidyn.engine.capacity import Charge
 from minidyn.errors import DynamoError
@@ -67,61 +68,69 @@ class Throttled(DynamoError):
         self.hot_partition = charge.partition if cause == _KEY_RANGE else None
 
 
-class _Bucket(NamedTuple):
-    name: tuple[str, str | None, bool, bytes | None]
-    rate: float
-    depth: float
-    cause: str
-
-
 class _Level(NamedTuple):
     tokens: float
     time: float
     full_at: float
 
 
+class _Bucket(NamedTuple):
+    name: tuple[str | None, bool, bytes | None]
+    rate: float
+    depth: float
+    cause: str
+
+    def holding(self, tokens: float, now: float) -> _Level:
+        return _Level(tokens, now, now + (self.depth - tokens) / self.rate)
+
+
 class RateLimiter:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._levels: OrderedDict[object, _Level] = OrderedDict()
+        self._levels: WeakKeyDictionary[Table, OrderedDict[object, _Level]] = WeakKeyDictionary()
         """Only buckets that may be short: one that is missing is full."""
-
-    def refill(self) -> None:
-        self._journal.assign(self, "_levels", OrderedDict())
 
     def acquire(self, charges: Sequence[Charge], now: float) -> None:
         """Take all of the charges, or raise and take none."""
-        drawn: dict[object, _Level] = {}
+        drawn: dict[Table, dict[object, _Level]] = {}
         for number, charge in enumerate(charges):
+            levels = drawn.setdefault(charge.table, {})
             for bucket in _buckets(charge):
-                at_start = self._tokens(bucket, now)
-                tokens = drawn[bucket.name].tokens if bucket.name in drawn else at_start
+                at_start = self._tokens(charge.table, bucket, now)
+                tokens = levels[bucket.name].tokens if bucket.name in levels else at_start
                 slack = bucket.rate * _CLOCK_ERROR
                 if tokens + slack < min(charge.units, 1) and at_start + slack < bucket.depth:
                     action = sum(earlier.index is None for earlier in charges[:number])
                     raise Throttled(charge, bucket.cause, action)
-                tokens -= charge.units
-                full_at = now + (bucket.depth - tokens) / bucket.rate
-                drawn[bucket.name] = _Level(tokens, now, full_at)
-        for name, level in drawn.items():
-            self._journal.put(self._levels, name, level)
-            self._levels.move_to_end(name)
-        self._forget_full_buckets(2 * len(drawn), now)
+                levels[bucket.name] = bucket.holding(tokens - charge.units, now)
+        for table, levels in drawn.items():
+            for name, level in levels.items():
+                self._put(table, name, level)
+                self._levels[table].move_to_end(name)
+            self._forget_full_buckets(table, 2 * len(levels), now)
 
-    def _tokens(self, bucket: _Bucket, now: float) -> float:
-        level = self._levels.get(bucket.name)
+    def _tokens(self, table: Table, bucket: _Bucket, now: float) -> float:
+        level = self._levels.setdefault(table, OrderedDict()).get(bucket.name)
         if level is None:
             return bucket.depth
-        return min(bucket.depth, level.tokens + max(now - level.time, 0) * bucket.rate)
+        if level.time > now:
+            # The clock has stepped back. Refilling goes on from the time that it now shows.
+            level = bucket.holding(level.tokens, now)
+            self._put(table, bucket.name, level)
+        return min(bucket.depth, level.tokens + (now - level.time) * bucket.rate)
 
-    def _forget_full_buckets(self, most: int, now: float) -> None:
+    def _forget_full_buckets(self, table: Table, most: int, now: float) -> None:
         """Looking at more buckets than a request adds keeps their number level."""
-        for _ in range(min(len(self._levels), most)):
-            name, level = next(iter(self._levels.items()))
+        levels = self._levels[table]
+        for _ in range(min(len(levels), most)):
+            name, level = next(iter(levels.items()))
             if level.full_at <= now:
-                self._journal.put(self._levels, name, None)
+                self._put(table, name, None)
             else:
-                self._levels.move_to_end(name)
+                levels.move_to_end(name)
+
+    def _put(self, table: Table, name: object, level: _Level | None) -> None:
+        self._journal.put(self._levels[table], name, level, namespace=table.namespace)
 
 
 def usual_throttle(table: Table, index: Index | None, is_write: bool) -> Throttled:
@@ -150,7 +159,7 @@ def _buckets(charge: Charge) -> Iterator[_Bucket]:
         rate, maximum = payer.provisioned.write_units, payer.on_demand.max_write_request_units
     else:
         rate, maximum = payer.provisioned.read_units, payer.on_demand.max_read_request_units
-    whole = (table.id, index.name if index else None, charge.is_write)
+    whole = (index.name if index else None, charge.is_write)
     if payer.billing_mode is BillingMode.PROVISIONED:
         yield _Bucket((*whole, None), rate, rate * BURST_SECONDS, _PROVISIONED)
     elif maximum:

@@ -19,6 +19,7 @@ from minidyn.errors import INVALID, DynamoError, Stage, validation_error
 from minidyn.expressions import Condition, Update
 from minidyn.expressions.updates import UPDATE_TOO_LARGE
 from minidyn.storage.keys import HASH_SIZE
+from minidyn.storage.rows import Record
 from minidyn.storage.tables import Change, Table, size_of
 from minidyn.values import Item
 from minidyn.values.sizes import item_size
@@ -111,7 +112,8 @@ def plan(context: Context, resolved: ResolvedWrite) -> Change:
         new, size = _updated(table, write, old)
     else:
         new, size = (None, 0) if write.verb is Verb.DELETE else (old, size_of(stored))
-    change = table.change(write.attributes, parts, position, old, new, size)
+    record = None if new is None else Record.of(new, size)
+    change = table.change(write.attributes, parts, position, old, new, record)
     if table.has_local_index:
         _check_collection_size(context, [change])
     return change
@@ -179,6 +181,7 @@ def plan_all(
     for resolved in writes:
         try:
             changes.append(plan(context, resolved))
+            changes[-1].decoded = None
             _check_collection_size(context, changes)
             errors.append(None)
         except DynamoError as error:
@@ -229,6 +232,6 @@ def _replicate(context: Context, change: Change) -> None:
         if table is not None and table is not source:
             stored = table.rows.get(change.position)
             old = None if stored is None else stored.item()
-            new, size = change.new_item, size_of(change.new)
-            copy = table.change(change.key, parts, change.position, old, new, size)
+            new = change.new_item
+            copy = table.change(change.key, parts, change.position, old, new, change.new)
             _store(context, copy, by_service=False)

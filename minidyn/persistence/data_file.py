@@ -12,11 +12,13 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from minidyn import limits
-from minidyn.clock import set_offset
+from minidyn.clock import Setting
 from minidyn.engine.database import Database
+from minidyn.engine.rewinding import bring_to_present
 from minidyn.persistence import file_format
 from minidyn.persistence.file_format import UnfitFile
 from minidyn.persistence.writer import CLOCK_ADVANCE, SqliteWriter
+from minidyn.storage.journal import PersistenceError
 
 _LOG_SIZE = 16 * limits.MB
 
@@ -46,6 +48,9 @@ class DataFile:
             if not self.is_new:
                 self._read()
             self._prepare_to_write()
+            if not self.is_new and options.isolate == "access-key":
+                # A key's own advance of the clock is not kept, but what it wrote meanwhile is.
+                database.journal.atomically(lambda: bring_to_present(database))
             on_failure.pop_all()
 
     def close(self) -> None:
@@ -82,10 +87,11 @@ class DataFile:
 
     def _read(self) -> None:
         file_format.read_into(self._database.store, self._connection)
-        set_offset(self._database.clock, file_format.read_settings(self._connection)[CLOCK_ADVANCE])
+        advance = file_format.read_settings(self._connection)[CLOCK_ADVANCE]
+        self._database.store.set_clock(None, Setting(advance))
 
     def _prepare_to_write(self) -> None:
-        persistence = SqliteWriter(self._connection, self._database.clock)
+        persistence = SqliteWriter(self._connection)
         if self.is_new:
             # Before the log exists, so that the file's own header says whose it is.
             self._connection.execute(f"PRAGMA application_id = {file_format.APPLICATION_ID}")
@@ -94,7 +100,7 @@ class DataFile:
         self._connection.execute("PRAGMA synchronous = NORMAL")
         # Otherwise the log stays as large as the largest commit, such as a load, until we close.
         self._connection.execute(f"PRAGMA journal_size_limit = {_LOG_SIZE}")
-        self._database.store.persistence = persistence
+        self._database.store.persist_to(persistence)
 
     def _beside(self, suffix: str) -> Path:
         return self._path.with_name(self._path.name + suffix)
@@ -106,6 +112,8 @@ def _explaining(path: Path) -> Iterator[None]:
         yield
     except UnfitFile as error:
         raise DataFileError(f"{path} {error}") from None
+    except PersistenceError as error:
+        raise DataFileError(str(error)) from None
     except OSError as error:
         raise DataFileError(f"{path} cannot be opened: {error.strerror}") from None
     except sqlite3.Error as error:

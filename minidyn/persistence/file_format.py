@@ -120,6 +120,12 @@ def read_into(store: Store, connection: sqlite3.Connection) -> None:
     def namespace(name: str) -> Namespace:
         return store.namespaces.get(name) or store.add_namespace(name)
 
+    # The file has a copy of an item for each backup and log entry. Memory needs only one.
+    records: dict[bytes, Record] = {}
+
+    def shared(text: bytes, size: int) -> Record:
+        return records.get(text) or records.setdefault(text, Record(text, size))
+
     for (name,) in connection.execute("SELECT space FROM spaces"):
         namespace(name)
     for name, definition in connection.execute("SELECT space, definition FROM tables"):
@@ -127,7 +133,7 @@ def read_into(store: Store, connection: sqlite3.Connection) -> None:
     for name, table, item, size in connection.execute(
         "SELECT space, table_name, CAST(item AS BLOB), size FROM items"
     ):
-        namespace(name).tables[table].adopt(Record(item, size))
+        namespace(name).tables[table].adopt(shared(item, size))
     for name, kind, key, document in connection.execute(
         "SELECT space, kind, name, document FROM documents ORDER BY rowid"
     ):
@@ -141,9 +147,5 @@ def read_into(store: Store, connection: sqlite3.Connection) -> None:
         """SELECT space, log, time, by_service, CAST(old AS BLOB), old_size, CAST(new AS BLOB),
         new_size FROM log_entries ORDER BY space, log, number"""
     ):
-        entry = LogEntry(time, _record(old, old_size), _record(new, new_size), bool(by_service))
-        namespace(name).logs[log_name].append(entry)
-
-
-def _record(text: bytes | None, size: int) -> Record | None:
-    return None if text is None else Record(text, size)
+        images = old and shared(old, old_size), new and shared(new, new_size)
+        store.append(namespace(name).logs[log_name], LogEntry(time, *images, bool(by_service)))

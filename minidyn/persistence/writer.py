@@ -8,14 +8,16 @@ import sqlite3
 
 import orjson
 
-from minidyn.clock import Clock, offset_of
+from minidyn.clock import Setting
 from minidyn.persistence.file_format import SCHEMA, TABLES_BY_SPACE, checksum
+from minidyn.storage.definition import TableDefinition
+from minidyn.storage.journal import PersistenceError
 from minidyn.storage.keys import HASH_SIZE
-from minidyn.storage.logs import ChangeLog
+from minidyn.storage.logs import ChangeLog, Extent, LogEntry
 from minidyn.storage.rows import Record
 from minidyn.storage.serialisable import Serialisable
-from minidyn.storage.store import PersistenceError
-from minidyn.storage.tables import Change, Table
+from minidyn.storage.store import Namespace
+from minidyn.storage.tables import Table
 
 CLOCK_ADVANCE = "clock_advance"
 
@@ -28,10 +30,8 @@ _SAVE_DOCUMENT = """INSERT INTO documents VALUES (?, ?, ?, ?, ?) ON CONFLICT (sp
 
 
 class SqliteWriter:
-    def __init__(self, connection: sqlite3.Connection, clock: Clock) -> None:
+    def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._clock = clock
-        self._saved_advance = offset_of(clock)
         self._waiting: list[tuple[str, tuple[object, ...]]] = []
 
     def create(self, settings: dict[str, str]) -> None:
@@ -41,30 +41,40 @@ class SqliteWriter:
         for name, value in {**settings, CLOCK_ADVANCE: 0.0}.items():
             self._queue(_SAVE_SETTING, name, value)
 
-    def add_namespace(self, name: str) -> None:
-        """A mere read makes a namespace, so one is saved only with its first table."""
+    def save_namespace(self, name: str, namespace: Namespace | None) -> None:
+        for part in TABLES_BY_SPACE:
+            self._queue(f"DELETE FROM {part} WHERE space = ?", name)
+        if namespace is None:
+            return
+        self._queue("INSERT INTO spaces VALUES (?)", name)
+        for table in namespace.tables.values():
+            self.save_table(name, table.name, table)
+        for log in namespace.logs.values():
+            self.save_log(name, log.name, log)
+        for kind, records in namespace.metadata.items():
+            for key, record in records.items():
+                self.save_metadata(name, kind, key, record)
 
-    def drop_namespace(self, name: str) -> None:
-        for table in TABLES_BY_SPACE:
-            self._queue(f"DELETE FROM {table} WHERE space = ?", name)
+    def save_table(self, namespace: str, name: str, table: Table | None) -> None:
+        for part in ("tables", "items"):
+            self._queue(f"DELETE FROM {part} WHERE space = ? AND table_name = ?", namespace, name)
+        if table is not None:
+            self._queue("INSERT OR IGNORE INTO spaces VALUES (?)", namespace)
+            self.save_definition(namespace, table.definition)
+            for position in table.rows.positions(b"", None):
+                self.save_item(table, position, table.rows.get(position))
 
-    def save_table(self, table: Table) -> None:
-        row = table.namespace, table.name, *_summed(table.definition)
-        self._queue("INSERT OR IGNORE INTO spaces VALUES (?)", table.namespace)
+    def save_definition(self, namespace: str, definition: TableDefinition) -> None:
+        row = namespace, definition.name, *_summed(definition)
         self._queue("REPLACE INTO tables VALUES (?, ?, ?, ?)", *row)
 
-    def drop_table(self, table: Table) -> None:
-        for part in ("tables", "items"):
-            statement = f"DELETE FROM {part} WHERE space = ? AND table_name = ?"
-            self._queue(statement, table.namespace, table.name)
-
-    def save_item(self, change: Change) -> None:
+    def save_item(self, table: Table, position: bytes, record: Record | None) -> None:
         # Without its hash, a position is the same under every --hash-seed.
-        key = change.table.namespace, change.table.name, change.position[HASH_SIZE:]
-        if change.new is None:
+        key = table.namespace, table.name, position[HASH_SIZE:]
+        if record is None:
             self._queue("DELETE FROM items WHERE space = ? AND table_name = ? AND key = ?", *key)
         else:
-            self._queue(_SAVE_ITEM, *key, *_columns(change.new), checksum(change.new.json))
+            self._queue(_SAVE_ITEM, *key, *_columns(record), checksum(record.json))
 
     def save_metadata(
         self, namespace: str, kind: str, name: str, record: Serialisable | None
@@ -75,42 +85,45 @@ class SqliteWriter:
         else:
             self._queue(_SAVE_DOCUMENT, *key, *_summed(record))
 
-    def add_log(self, log: ChangeLog) -> None:
-        self.drop_log(log)  # In memory, a new log replaces any of the same name.
-        self._save_log(log)
-
-    def drop_log(self, log: ChangeLog) -> None:
+    def save_log(self, namespace: str, name: str, log: ChangeLog | None) -> None:
         for part in ("logs", "log_entries"):
-            self._queue(f"DELETE FROM {part} WHERE space = ? AND log = ?", log.namespace, log.name)
+            self._queue(f"DELETE FROM {part} WHERE space = ? AND log = ?", namespace, name)
+        if log is not None:
+            self.save_start(log, log.extent)
+            for number, entry in enumerate(log, log.first):
+                self.save_entry(log, number, entry)
 
-    def save_newest_entry(self, log: ChangeLog) -> None:
-        number = log.end - 1
-        time, old, new, by_service = log[number]
+    def save_entry(self, log: ChangeLog, number: int, entry: LogEntry | None) -> None:
+        key = log.namespace, log.name, number
+        if entry is None:
+            self._queue("DELETE FROM log_entries WHERE space = ? AND log = ? AND number = ?", *key)
+            return
+        old, new = entry.old, entry.new
         self._queue(
-            "INSERT INTO log_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(log.namespace, log.name, number, time, by_service),
+            "REPLACE INTO log_entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(*key, entry.time, entry.by_service),
             *_columns(old),
             *_columns(new),
             checksum(old.json if old else None, new.json if new else None),
         )
 
-    def drop_trimmed_entries(self, log: ChangeLog) -> None:
-        statement = "DELETE FROM log_entries WHERE space = ? AND log = ? AND number < ?"
-        self._queue(statement, log.namespace, log.name, log.first)
-        self._save_log(log)
+    def save_start(self, log: ChangeLog, extent: Extent) -> None:
+        row = log.namespace, log.name, extent.first, extent.trimmed_until
+        self._queue("REPLACE INTO logs VALUES (?, ?, ?, ?)", *row)
+
+    def save_clock(self, setting: Setting) -> None:
+        # Kept so that time does not run backwards over a restart.
+        self._queue(_SAVE_SETTING, CLOCK_ADVANCE, setting.offset)
 
     def commit(self) -> None:
-        # Kept so that time never runs backwards over a restart: logs are in time order.
-        if offset_of(self._clock) != self._saved_advance:
-            self._queue(_SAVE_SETTING, CLOCK_ADVANCE, offset_of(self._clock))
         if not self._waiting:
             return
-        waiting, self._waiting = self._waiting, []
         try:
-            self._write(waiting)
+            self._write(self._waiting)
         except sqlite3.Error as error:
+            self._waiting = []
             raise PersistenceError(f"minidyn could not write its data file: {error}") from error
-        self._saved_advance = offset_of(self._clock)
+        self._waiting = []
 
     def rollback(self) -> None:
         self._waiting = []
@@ -123,10 +136,6 @@ class SqliteWriter:
             self._connection.execute("BEGIN")
             for statement, values in waiting:
                 self._connection.execute(statement, values)
-
-    def _save_log(self, log: ChangeLog) -> None:
-        row = log.namespace, log.name, log.first, log.trimmed_until
-        self._queue("REPLACE INTO logs VALUES (?, ?, ?, ?)", *row)
 
     def _queue(self, statement: str, *values: object) -> None:
         self._waiting.append((statement, values))

@@ -1,7 +1,7 @@
-"""Secondary indexes: the table's own records, in another order.
+"""Secondary indexes: a table's items, in another order.
 
-An index stores no copy of an item. It points at the table's record, and
-projects it when it is read.
+An index that projects everything points at the table's own records. Any other has small
+records of its own, so that reading it costs the same whatever the items weigh.
 """
 
 from collections.abc import Sequence
@@ -21,8 +21,13 @@ class Entry(NamedTuple):
     """An item as one index holds it."""
 
     position: bytes
-    projected: Item
+    record: Record
     size: int
+
+    @property
+    def saving(self) -> int:
+        """How much less a vector index counts than the record's own size."""
+        return self.record.size - self.size
 
 
 class Index:
@@ -51,20 +56,20 @@ class Index:
         return self.key.place(parts) + tie_break + b"".join(map(key_part, table_parts))
 
     def entry(
-        self, item: Item, size: int, table_parts: Sequence[bytes], former: Entry | None = None
+        self, item: Item, record: Record, table_parts: Sequence[bytes], at: bytes | None = None
     ) -> Entry | None:
         """None if the item stays out of this index: that is what makes an index sparse.
 
-        `former` is the same item's last entry. Most writes leave it where it is.
+        `at` is the entry's position, if that is known.
         """
-        if former and self.key.agrees_on(item, former.projected):
-            position = former.position
-        elif (parts := self.key.parts(item)) is not None:
-            position = self.place(parts, table_parts)
-        else:
-            return None
-        projected = self.project(item)
-        return Entry(position, projected, size if projected is item else item_size(projected))
+        if at is None:
+            if (parts := self.key.parts(item)) is None:
+                return None
+            at = self.place(parts, table_parts)
+        if self.projected_names is not None:
+            projected = self.project(item)
+            record = Record.of(projected, item_size(projected))
+        return Entry(at, record, record.size)
 
     def projected_record(self, record: Record) -> Record:
         projected = self.project(record.item())
@@ -87,16 +92,18 @@ class VectorIndex(Index):
         self.distance_function = definition.distance_function
         names = [element.name for element in definition.key_schema]
         self.search_types = {name: types[name] for name in names}
+        self.total_saving = 0
+        """The sum of `saving` over the index's items."""
         if self.projected_names is not None:
             self.projected_names |= {self.attribute, *names}
 
     def entry(
-        self, item: Item, size: int, table_parts: Sequence[bytes], former: Entry | None = None
+        self, item: Item, record: Record, table_parts: Sequence[bytes], at: bytes | None = None
     ) -> Entry | None:
         mistyped = any(n in item and kind not in item[n] for n, kind in self.search_types.items())
         if mistyped or not self.holds_vector(item):
             return None
-        entry = super().entry(item, size, table_parts, former)
+        entry = super().entry(item, record, table_parts, at)
         return entry and entry._replace(size=entry.size - self.saving(item))
 
     def holds_vector(self, item: Item) -> bool:

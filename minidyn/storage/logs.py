@@ -9,26 +9,43 @@ from minidyn.storage.tables import size_of
 
 class LogEntry(NamedTuple):
     time: float
+    """Never earlier than that of the entry before, so that a log can be searched by time."""
     old: Record | None
     new: Record | None
     by_service: bool = False
     """True when DynamoDB itself made the change, as it does for an expired item."""
+    clock_time: float | None = None
+    """What the clock read, if `time` had to differ because the clock stepped back."""
 
     @property
     def size(self) -> int:
         return size_of(self.old) + size_of(self.new)
 
+    @property
+    def written_at(self) -> float:
+        return self.time if self.clock_time is None else self.clock_time
+
+    def at(self, time: float) -> "LogEntry":
+        """The same entry, filed under another time."""
+        return self._replace(time=time, clock_time=self.written_at)
+
+
+class Extent(NamedTuple):
+    first: int = 0
+    end: int = 0
+    size: int = 0
+    trimmed_until: float = 0
+
 
 class ChangeLog:
     """Entries are numbered from `first` up to, but without, `end`. Any one is reached in O(1)."""
 
-    def __init__(self, namespace: str, name: str, first: int = 0, trimmed_until: float = 0) -> None:
+    def __init__(self, namespace: str, name: str) -> None:
         self.namespace = namespace
         self.name = name
-        self.first = self.end = first
-        self.trimmed_until = trimmed_until
+        self.first = self.end = self.size = 0
+        self.trimmed_until: float = 0
         """When the newest entry that has been trimmed was written."""
-        self.size = 0
         self._entries: dict[int, LogEntry] = {}
 
     def __len__(self) -> int:
@@ -43,23 +60,17 @@ class ChangeLog:
     def __reversed__(self) -> Iterator[LogEntry]:
         return map(self.__getitem__, reversed(range(self.first, self.end)))
 
-    def append(self, entry: LogEntry) -> None:
-        self._entries[self.end] = entry
-        self.end += 1
-        self.size += entry.size
+    def get(self, number: int) -> LogEntry | None:
+        return self._entries.get(number)
 
-    def drop_newest(self) -> None:
-        self.end -= 1
-        self.size -= self._entries.pop(self.end).size
+    @property
+    def extent(self) -> Extent:
+        return Extent(self.first, self.end, self.size, self.trimmed_until)
 
-    def drop_oldest(self) -> None:
-        entry = self._entries.pop(self.first)
-        self.first += 1
-        self.size -= entry.size
-        self.trimmed_until = entry.time
-
-    def put_back_oldest(self, entry: LogEntry, trimmed_until: float) -> None:
-        self.first -= 1
-        self._entries[self.first] = entry
-        self.size += entry.size
-        self.trimmed_until = trimmed_until
+    def put(self, number: int, entry: LogEntry | None, extent: Extent) -> None:
+        """Set or remove one entry, which leaves the log with `extent`."""
+        if entry is None:
+            self._entries.pop(number, None)
+        else:
+            self._entries[number] = entry
+        self.first, self.end, self.size, self.trimmed_until = extent

@@ -41,11 +41,12 @@ class Readable(Protocol):
 class Rows:
     """`get` costs O(1); `move`, and the start of `between`, O(log n)."""
 
-    __slots__ = ("_order", "_records", "size")
+    __slots__ = ("__weakref__", "_is_reordering", "_order", "_records", "size")
 
     def __init__(self) -> None:
         self._records: dict[bytes, Record] = {}
         self._order: SortedList[bytes] = SortedList()
+        self._is_reordering = False
         self.size = 0
 
     def __len__(self) -> int:
@@ -64,15 +65,23 @@ class Rows:
         return map(self._records.__getitem__, self.positions(low, high, forward))
 
     def move(
-        self, source: bytes | None, target: bytes | None, record: Record | None, growth: int
+        self, source: bytes | None, target: bytes | None, record: Record | None, size: int
     ) -> None:
-        """Take the row at `source` out, and put `record` at `target`. None skips that half."""
-        if source != target:
-            if source is not None:
-                del self._records[source]
-                self._order.remove(source)
-            if target is not None:
-                self._order.add(target)
+        """Take any row at `source` out, and put `record` at `target`. None skips that half.
+
+        `size` is that of all the rows afterwards. A move that was cut short can be reversed.
+        """
+        records = self._records
+        if self._is_reordering:
+            # An exception inside a SortedList leaves it in no known state.
+            self._order = SortedList(records)
+        self._is_reordering = True
+        if source != target and source in records:
+            del records[source]
+            self._order.remove(source)
         if target is not None and record is not None:
-            self._records[target] = record
-        self.size += growth
+            if target not in records:
+                self._order.add(target)
+            records[target] = record
+        self._is_reordering = False
+        self.size = size

@@ -6,18 +6,24 @@ snapshot, and kept by the data file, with no code of its own.
 """
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, TypeVar
 
 from minidyn import limits
+from minidyn.clock import REAL_TIME, Setting
 from minidyn.storage.definition import TableDefinition
-from minidyn.storage.journal import Journal
-from minidyn.storage.logs import ChangeLog, LogEntry
+from minidyn.storage.indexes import Index
+from minidyn.storage.journal import Durable, Journal
+from minidyn.storage.logs import ChangeLog, Extent, LogEntry
+from minidyn.storage.rows import Record
 from minidyn.storage.serialisable import Serialisable
 from minidyn.storage.tables import Change, Table
 
 Stored = TypeVar("Stored", bound=Serialisable)
+
+_ROW_SIZE = 600
+"""About what a row takes in memory, beyond its DynamoDB size."""
 
 
 @dataclass(frozen=True)
@@ -43,111 +49,172 @@ class Namespace:
         return self.metadata[kind.name]
 
 
-class Persistence(Protocol):
-    """A durable copy of the store. It hears of each change, then `commit` or `rollback`."""
+class Persistence(Durable, Protocol):
+    """A durable copy of the store.
 
-    def add_namespace(self, name: str) -> None: ...
-    def drop_namespace(self, name: str) -> None: ...
-    def save_table(self, table: Table) -> None: ...
-    def drop_table(self, table: Table) -> None: ...
-    def save_item(self, change: Change) -> None: ...
+    Each method names a thing and ends with its whole new value, or None to remove it. So the
+    same call with the old value undoes it.
+    """
+
+    def save_namespace(self, name: str, namespace: Namespace | None) -> None: ...
+    def save_table(self, namespace: str, name: str, table: Table | None) -> None: ...
+    def save_definition(self, namespace: str, definition: TableDefinition) -> None: ...
+    def save_item(self, table: Table, position: bytes, record: Record | None) -> None: ...
     def save_metadata(
         self, namespace: str, kind: str, name: str, record: Serialisable | None
     ) -> None: ...
-    def add_log(self, log: ChangeLog) -> None: ...
-    def drop_log(self, log: ChangeLog) -> None: ...
-    def save_newest_entry(self, log: ChangeLog) -> None: ...
-    def drop_trimmed_entries(self, log: ChangeLog) -> None: ...
-    def commit(self) -> None: ...
-    def rollback(self) -> None: ...
-
-
-class PersistenceError(Exception):
-    """The data file could not take a change."""
+    def save_log(self, namespace: str, name: str, log: ChangeLog | None) -> None: ...
+    def save_entry(self, log: ChangeLog, number: int, entry: LogEntry | None) -> None: ...
+    def save_start(self, log: ChangeLog, extent: Extent) -> None: ...
+    def save_clock(self, setting: Setting) -> None: ...
 
 
 class Store:
-    def __init__(self, hash_seed: int) -> None:
+    def __init__(self, hash_seed: int, on_backfill: Callable[[Table, Index], None]) -> None:
+        """`on_backfill` hears of each index that is added to an existing table."""
         self.hash_seed = hash_seed
         self.journal = Journal()
         self.namespaces: dict[str, Namespace] = {}
+        self.clock_settings: dict[str | None, Setting] = {}
+        """The shared clock's is under None. Only that one is kept by the data file."""
         self.persistence: Persistence | None = None
+        self._on_backfill = on_backfill
+
+    def persist_to(self, persistence: Persistence) -> None:
+        self.persistence = self.journal.data_file = persistence
+
+    def set_clock(self, namespace: str | None, setting: Setting) -> None:
+        old = self.clock_settings.get(namespace, REAL_TIME)
+        kept = None if setting == REAL_TIME else setting
+        self.journal.put(self.clock_settings, namespace, kept, namespace=namespace)
+        if self.persistence and namespace is None and setting.offset != old.offset:
+            self._save(None, self.persistence.save_clock, old=old, new=setting)
 
     def add_namespace(self, name: str) -> Namespace:
-        self.journal.put(self.namespaces, name, Namespace(name))
+        # A mere read makes a namespace, so the file hears of one only with its first table.
+        self.journal.put(self.namespaces, name, Namespace(name), namespace=name)
         if self.persistence:
-            self.persistence.add_namespace(name)
+            save = self.persistence.save_namespace
+            self.journal.remember(save, name, None, namespace=name, in_file=True)
         return self.namespaces[name]
 
     def drop_namespace(self, name: str) -> None:
-        self.journal.put(self.namespaces, name, None)
+        old = self.namespaces[name]
+        size = sum(map(_memory_of, old.tables.values())) + sum(map(_memory_of, old.logs.values()))
+        self.journal.put(self.namespaces, name, None, namespace=name, keeps=size)
         if self.persistence:
-            self.persistence.drop_namespace(name)
+            self._save(name, self.persistence.save_namespace, name, old=old, new=None)
 
     def add_table(self, namespace: Namespace, definition: TableDefinition) -> Table:
         table = Table(namespace.name, definition, self.hash_seed)
-        self.journal.put(namespace.tables, table.name, table)
-        if self.persistence:
-            self.persistence.save_table(table)
+        self._put_table(namespace.name, table.name, table)
         return table
 
     def redefine(self, table: Table, definition: TableDefinition) -> None:
-        self.journal.remember(table.define, table.definition, table.indexes)
-        table.define(definition, table.indexes_for(definition))
+        space, old, indexes = table.namespace, table.definition, table.indexes
+        current = table.indexes_for(definition)
+        size = _ROW_SIZE * sum(len(indexes[name].rows) for name in indexes.keys() - current)
+        self.journal.remember(table.define, old, indexes, namespace=space, keeps=size)
+        table.define(definition, current)
+        for name in current.keys() - indexes:
+            self._on_backfill(table, current[name])
         if self.persistence:
-            self.persistence.save_table(table)
+            self._save(space, self.persistence.save_definition, space, old=old, new=definition)
 
     def drop_table(self, table: Table) -> None:
-        self.journal.put(self.namespaces[table.namespace].tables, table.name, None)
-        if self.persistence:
-            self.persistence.drop_table(table)
+        self._put_table(table.namespace, table.name, None)
 
     def apply(self, change: Change, time: float, by_service: bool) -> None:
         """Write an item, and add the change to each of its table's logs."""
-        table = change.table
+        table, old, new = change.table, change.old, change.new
         table.apply(change, self.journal)
         if self.persistence:
-            self.persistence.save_item(change)
+            save = self.persistence.save_item
+            self._save(table.namespace, save, table, change.position, old=old, new=new)
         for name, seconds_kept in table.definition.logs.items():
             log = self.namespaces[table.namespace].logs[name]
-            self.append(log, LogEntry(time, change.old, change.new, by_service))
+            is_stream = name == table.definition.latest_stream_arn
+            images = change.streamed_images() if is_stream else (old, new)
+            self.append(log, LogEntry(time, *images, by_service))
             self.trim(log, time - seconds_kept)
 
     def put_metadata(
         self, namespace: Namespace, kind: MetadataKind[Stored], name: str, record: Stored | None
     ) -> None:
         """Store a record, or remove it if `record` is None."""
-        self.journal.put(namespace.metadata[kind.name], name, record)
+        space, records = namespace.name, namespace.metadata[kind.name]
+        old = records.get(name)
+        self.journal.put(records, name, record, namespace=space)
         if self.persistence:
-            self.persistence.save_metadata(namespace.name, kind.name, name, record)
+            save = self.persistence.save_metadata
+            self._save(space, save, space, kind.name, name, old=old, new=record)
 
     def add_log(self, namespace: Namespace, name: str) -> ChangeLog:
         log = ChangeLog(namespace.name, name)
-        self.journal.put(namespace.logs, name, log)
-        if self.persistence:
-            self.persistence.add_log(log)
+        self._put_log(namespace.name, name, log)
         return log
 
     def drop_log(self, log: ChangeLog) -> None:
-        self.journal.put(self.namespaces[log.namespace].logs, log.name, None)
-        if self.persistence:
-            self.persistence.drop_log(log)
+        self._put_log(log.namespace, log.name, None)
 
     def append(self, log: ChangeLog, entry: LogEntry) -> None:
-        log.append(entry)
-        self.journal.remember(log.drop_newest)
-        if self.persistence:
-            self.persistence.save_newest_entry(log)
+        newest = log.get(log.end - 1)
+        if newest and newest.time > entry.time:
+            entry = entry.at(newest.time)
+        extent = Extent(log.first, log.end + 1, log.size + entry.size, log.trimmed_until)
+        self._put_entry(log, log.end, entry, extent)
 
     def trim(self, log: ChangeLog, before: float) -> None:
         """Drop the entries written before a time, and the oldest of a log that is too long."""
-        first = log.first
-        while len(log) and (
-            log[log.first].time < before
-            or len(log) > limits.LOG_ENTRIES
-            or log.size > limits.LOG_SIZE
+        while (oldest := log.get(log.first)) and (
+            oldest.time < before or len(log) > limits.LOG_ENTRIES or log.size > limits.LOG_SIZE
         ):
-            self.journal.remember(log.put_back_oldest, log[log.first], log.trimmed_until)
-            log.drop_oldest()
-        if self.persistence and log.first != first:
-            self.persistence.drop_trimmed_entries(log)
+            extent = Extent(log.first + 1, log.end, log.size - oldest.size, oldest.time)
+            self._put_entry(log, log.first, None, extent)
+
+    def backdate(self, log: ChangeLog, time: float) -> None:
+        """File under `time` whatever a log has under a later one."""
+        extent = log.extent._replace(trimmed_until=min(log.trimmed_until, time))
+        number = log.end - 1
+        while (entry := log.get(number)) and entry.time > time:
+            self._put_entry(log, number, entry.at(time), extent)
+            number -= 1
+
+    def _put_table(self, space: str, name: str, table: Table | None) -> None:
+        tables = self.namespaces[space].tables
+        old = tables.get(name)
+        self.journal.put(tables, name, table, namespace=space, keeps=_memory_of(old))
+        if self.persistence:
+            self._save(space, self.persistence.save_table, space, name, old=old, new=table)
+
+    def _put_log(self, space: str, name: str, log: ChangeLog | None) -> None:
+        logs = self.namespaces[space].logs
+        old = logs.get(name)
+        self.journal.put(logs, name, log, namespace=space, keeps=_memory_of(old))
+        if self.persistence:
+            self._save(space, self.persistence.save_log, space, name, old=old, new=log)
+
+    def _put_entry(
+        self, log: ChangeLog, number: int, entry: LogEntry | None, extent: Extent
+    ) -> None:
+        space, old, before = log.namespace, log.get(number), log.extent
+        size = old.size if old else 0
+        self.journal.remember(log.put, number, old, before, namespace=space, keeps=size)
+        log.put(number, entry, extent)
+        if self.persistence:
+            self._save(space, self.persistence.save_entry, log, number, old=old, new=entry)
+            if old:
+                self._save(space, self.persistence.save_start, log, old=before, new=extent)
+
+    def _save(
+        self, space: str | None, save: Callable[..., None], *key: object, old: object, new: object
+    ) -> None:
+        self.journal.remember(save, *key, old, namespace=space, in_file=True)
+        save(*key, new)
+
+
+def _memory_of(held: Table | ChangeLog | None) -> int:
+    if held is None:
+        return 0
+    rows = held.rows if isinstance(held, Table) else held
+    return rows.size + _ROW_SIZE * len(rows)

@@ -21,6 +21,11 @@ from minidyn.storage.journal import Journal
 from minidyn.storage.keys import HASH_SIZE, KeySchema
 from minidyn.storage.rows import Record, Rows
 from minidyn.values import Item
+from minidyn.values.sizes import item_size
+
+_NO_ENTRY = None, None, 0
+_NO_JOURNAL = Journal()
+"""It is never marked, so it keeps nothing."""
 
 
 class Move(NamedTuple):
@@ -41,13 +46,31 @@ class Change:
     position: bytes
     old: Record | None
     new: Record | None
-    old_item: Item | None
-    new_item: Item | None
     moves: list[Move]
+    """Only for the indexes whose entry differs."""
+    alters: bool
+    decoded: tuple[Item | None, Item | None] | None
+    """`old` and `new`. Dropped where many changes are held, as it takes far more memory."""
 
     @property
-    def alters(self) -> bool:
-        return self.old_item != self.new_item
+    def old_item(self) -> Item | None:
+        return self.decoded[0] if self.decoded else _item_of(self.old)
+
+    @property
+    def new_item(self) -> Item | None:
+        return self.decoded[1] if self.decoded else _item_of(self.new)
+
+    def streamed_images(self) -> tuple[Record | None, Record | None]:
+        """`old` and `new`, with only the key left of one that the table's stream does not show."""
+        stream = self.table.definition.stream_specification
+        if stream is None or stream.view_type == "NEW_AND_OLD_IMAGES":
+            return self.old, self.new
+        key = self.table.key.key_of(self.key)
+        bare = Record.of(key, item_size(key))
+        return (
+            self.old if stream.view_type == "OLD_IMAGE" else self.old and bare,
+            self.new if stream.view_type == "NEW_IMAGE" else self.new and bare,
+        )
 
     @property
     def collection_growth(self) -> int:
@@ -55,6 +78,10 @@ class Change:
         local = [move for move in self.moves if move.index.kind is IndexKind.LOCAL]
         entries = sum(size_of(move.new) - size_of(move.old) for move in local)
         return size_of(self.new) - size_of(self.old) + entries
+
+
+def _item_of(record: Record | None) -> Item | None:
+    return None if record is None else record.item()
 
 
 def size_of(stored: Record | Entry | None) -> int:
@@ -103,34 +130,47 @@ class Table:
         position: bytes,
         old_item: Item | None,
         new_item: Item | None,
-        new_size: int,
+        new: Record | None,
     ) -> Change:
         """Work out what replacing `old_item`, which is stored at `position`, would do."""
         old = self.rows.get(position)
-        new = None if new_item is None else Record.of(new_item, new_size)
         moves = []
         for index in self.indexes.values():
-            leaving = index.entry(old_item, size_of(old), parts) if old_item else None
-            entering = index.entry(new_item, new_size, parts, leaving) if new_item else None
+            leaving = index.entry(old_item, old, parts) if old and old_item else None
+            at = None
+            if leaving and old_item and new_item and index.key.agrees_on(old_item, new_item):
+                if index.project(old_item) == index.project(new_item):
+                    continue
+                at = leaving.position
+            entering = index.entry(new_item, new, parts, at) if new and new_item else None
             if leaving or entering:
                 moves.append(Move(index, leaving, entering))
-        return Change(self, key, position, old, new, old_item, new_item, moves)
+        decoded = old_item, new_item
+        return Change(self, key, position, old, new, moves, old_item != new_item, decoded)
 
     def apply(self, change: Change, journal: Journal) -> None:
         """Make the change. Its undo keeps positions and records, a tenth of the decoded items."""
-        old, new = change.old, change.new
-        at = change.position
-        steps = [(self.rows, at if old else None, at if new else None, size_of(new) - size_of(old))]
-        for index, leaving, entering in change.moves:
-            source = leaving.position if leaving else None
-            target = entering.position if entering else None
-            steps.append((index.rows, source, target, size_of(entering) - size_of(leaving)))
-        for rows, source, target, growth in steps:
-            rows.move(source, target, new, growth)
-            journal.remember(Rows.move, rows, target, source, old, -growth)
+        at, space = change.position, self.namespace
+        old = change.old and Entry(at, change.old, change.old.size)
+        new = change.new and Entry(at, change.new, change.new.size)
+        steps = [(self.rows, old, new)]
+        steps += [(index.rows, leaving, entering) for index, leaving, entering in change.moves]
+        for rows, leaving, entering in steps:
+            source, replaced, freed = leaving or _NO_ENTRY
+            target, record, taken = entering or _NO_ENTRY
+            # An index that projects everything shares its records with the table.
+            is_shared = rows is not self.rows and replaced is change.old
+            size = 0 if replaced is None or is_shared else len(replaced.json)
+            undo = rows, target, source, replaced, rows.size
+            journal.remember(Rows.move, *undo, namespace=space, keeps=size)
+            rows.move(source, target, record, rows.size + taken - freed)
+        for index, leaving, entering in change.moves if self.vector_indexes else ():
+            if isinstance(index, VectorIndex):
+                growth = (entering.saving if entering else 0) - (leaving.saving if leaving else 0)
+                journal.assign(index, "total_saving", index.total_saving + growth, namespace=space)
         if self.has_local_index:
             size = self.collection_sizes.get(at[:HASH_SIZE], 0) + change.collection_growth
-            journal.put(self.collection_sizes, at[:HASH_SIZE], size or None)
+            journal.put(self.collection_sizes, at[:HASH_SIZE], size or None, namespace=space)
 
     def check(self) -> None:
         """The invariant, for tests: sizes and indexes equal a rebuild from the items."""
@@ -138,21 +178,23 @@ class Table:
         for record in self.rows:
             rebuilt.adopt(record)
         assert self.collection_sizes == rebuilt.collection_sizes
+        for index, expected_index in zip(self.vector_indexes, rebuilt.vector_indexes, strict=True):
+            assert index.total_saving == expected_index.total_saving
         pairs = [(index.rows, rebuilt.indexes[name].rows) for name, index in self.indexes.items()]
         for ours, expected in [(self.rows, rebuilt.rows), *pairs]:
             assert list(ours.positions(b"", None)) == list(expected.positions(b"", None))
-            assert [record.json for record in ours] == [record.json for record in expected]
+            assert [record.item() for record in ours] == [record.item() for record in expected]
             assert ours.size == expected.size
 
     def insertion(self, record: Record) -> Change:
         """The change that adds a record from elsewhere, such as a backup, under a new key."""
         item = record.item()
         parts = self.parts_of(item)
-        return self.change(item, parts, self.key.place(parts), None, item, record.size)
+        return self.change(item, parts, self.key.place(parts), None, item, record)
 
     def adopt(self, record: Record) -> None:
         """Add a record for good, outside the journal, as when the data file is read."""
-        self.apply(self.insertion(record), Journal())
+        self.apply(self.insertion(record), _NO_JOURNAL)
 
     def _build_index(self, definition: IndexDefinition, types: dict[str, str]) -> Index:
         key = KeySchema(definition.key_schema, types, self._hash_seed)
@@ -162,6 +204,8 @@ class Table:
             index = Index(definition, key, self.key)
         for record in self.rows:
             item = record.item()
-            if entry := index.entry(item, record.size, self.parts_of(item)):
-                index.rows.move(None, entry.position, record, entry.size)
+            if entry := index.entry(item, record, self.parts_of(item)):
+                index.rows.move(None, entry.position, entry.record, index.rows.size + entry.size)
+                if isinstance(index, VectorIndex):
+                    index.total_saving += entry.saving
         return index

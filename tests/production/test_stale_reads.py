@@ -221,7 +221,8 @@ def test_the_view_holds_one_version_of_each_item_written_and_nothing_else(app):
         for version in range(5):
             app.put("10", v=str(version))
 
-        assert len(app.db._assembly.database.stale_view._hidden) == 1
+        backlogs = app.db._assembly.database.stale_view._backlogs.values()
+        assert sum(len(backlog.writes) for backlog in backlogs) == 1
 
 
 def test_a_lag_shows_each_write_that_much_later(app):

@@ -350,4 +350,5 @@ def test_buckets_that_have_refilled_are_forgotten():
         app.transact(item(1, f"{second}#{number}") for number in range(50))
         app.db.clock.advance(1)
 
-    assert len(app.db._assembly.database.rate_limiter._levels) <= 2 * 51
+    (levels,) = app.db._assembly.database.rate_limiter._levels.values()
+    assert len(levels) <= 2 * 51

@@ -1,6 +1,6 @@
 import pytest
 
-from minidyn.clock import Clock
+from minidyn import Emulator
 from minidyn.storage.journal import Journal, StaleMarkError
 
 
@@ -38,17 +38,17 @@ def test_a_stale_mark_says_why():
 
 
 def test_the_clock_is_rolled_back():
-    journal = Journal()
-    clock = Clock(journal.remember)
+    db = Emulator()
+    clock = db.clock
     clock.freeze()
-    start, mark = clock.now(), journal.mark()
+    start, mark = clock.now(), db.snapshot()
     clock.advance(30, hours=2)
     assert clock.now() == pytest.approx(start + 7230)
-    journal.restore(mark)
+    db.restore(mark)
     assert clock.now() == start
 
 
 @pytest.mark.parametrize("step", [{"seconds": -1}, {"days": 4_000_000}])
 def test_the_clock_refuses_impossible_steps(step):
     with pytest.raises(ValueError, match="the clock"):
-        Clock(Journal().remember).advance(**step)
+        Emulator().clock.advance(**step)
