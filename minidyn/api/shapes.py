@@ -136,16 +136,18 @@ class Choice(Shape):
 class Integer(_Bounded):
     """A whole number. AWS drops a fraction, and takes numbers too wide for the type."""
 
+    bound = 2**31
+
     def read(self, raw: Any, violations: list[Violation]) -> int:
         if type(raw) not in (int, float):
             raise wire.not_a_scalar(raw, type(self).__name__)
-        number = max(-(2**63), min(int(raw), 2**63 - 1))
+        number = max(-self.bound, min(int(raw), self.bound - 1))
         violations += [self.violation(number, r) for r in self.broken_bounds(number, "value")]
         return number
 
 
 class Long(Integer):
-    pass
+    bound = 2**63
 
 
 class Double(Shape):

@@ -33,12 +33,12 @@ def pages_of_statement(client, **request):
     return pages
 
 
-def stream_records(streams, arn):
+def stream_records(streams, arn, limit=50):
     for shard in streams.describe_stream(StreamArn=arn)["StreamDescription"]["Shards"]:
         iterator = streams.get_shard_iterator(
             StreamArn=arn, ShardId=shard["ShardId"], ShardIteratorType="TRIM_HORIZON"
         )["ShardIterator"]
-        while (page := streams.get_records(ShardIterator=iterator, Limit=50))["Records"]:
+        while (page := streams.get_records(ShardIterator=iterator, Limit=limit))["Records"]:
             yield from page["Records"]
             iterator = page["NextShardIterator"]
 

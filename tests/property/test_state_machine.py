@@ -10,6 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import minidyn
 from conformance.support import definition, index
+from tests.property import model_cursors as cursors
 from tests.property.model import Check, Model, View, equalities, key_of
 from tests.property.model_moves import Moves
 from tests.property.model_replies import (
@@ -39,6 +40,7 @@ GLOBAL = View("global", "g", "h")
 INVERTED = View("inverted", "sk", "pk", included=("n", "g"))
 LATE = View("late", "h", None, included=())
 
+STREAM = {"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"}
 FAILED = "ConditionalCheckFailed"
 ACTIONS = ["Put", "Update", "Delete", "ConditionCheck"]
 
@@ -79,7 +81,7 @@ class Machine(RuleBasedStateMachine):
             types=self.moves.types,
             LocalSecondaryIndexes=[index_of(LOCAL)],
             GlobalSecondaryIndexes=[index_of(GLOBAL), index_of(INVERTED)],
-            StreamSpecification={"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"},
+            StreamSpecification=STREAM,
         )
         created = self.client.create_table(TableName=TABLE, **table)
         self.stream = created["TableDescription"]["LatestStreamArn"]
@@ -155,7 +157,7 @@ class Machine(RuleBasedStateMachine):
         exists = self.model.get(write.key) is not None
         if write.kind == "Put":
             return "DuplicateItem" if exists else None
-        if not exists:
+        if not exists and write.kind != "ConditionCheck":
             return None if write.kind == "Delete" else FAILED
         return None if self.model.allows(write) else FAILED
 
@@ -260,6 +262,45 @@ class Machine(RuleBasedStateMachine):
     def filter_on(self, random, view):
         wanted = view != LATE and random.random() < 0.3
         return [self.moves.check(random, names=["n"])] if wanted else []
+
+    # Cursors
+
+    @rule(random=randoms)
+    def walk_a_table_of_any_key_shape(self, random):
+        views = cursors.copy_under_another_key(random, self.client, self.moves, self.model.items)
+        for view in views[0], random.choice(views[1:]):
+            cursors.assert_reads_walk(random, self.client, view)
+        self.client.delete_table(TableName=cursors.COPY)
+
+    @rule(random=randoms)
+    def select_more_keys_than_a_page_reads(self, random):
+        keys = {name: tuple(self.moves.values[name]) for name in ("pk", "sk")}
+        request = as_select(ITEMS, [Check(name, "IN", values) for name, values in keys.items()])
+        for limit in {}, {"Limit": random.randint(1, 12)}:
+            pages = pages_of_statement(self.client, **request, **limit)
+            assert_same_items(items_in(pages), self.model.items)
+
+    @rule(random=randoms)
+    def walk_the_lists(self, random):
+        name = f"neighbour-{next(self.tokens)}"
+        tags = [{"Key": f"tag-{number:02}", "Value": ""} for number in range(random.randint(1, 25))]
+        table = definition(StreamSpecification=STREAM, Tags=tags)
+        arn = self.client.create_table(TableName=name, **table)["TableDescription"]["TableArn"]
+        for table_name in TABLE, name:
+            self.client.create_backup(TableName=table_name, BackupName=name)
+            self.client.update_contributor_insights(
+                TableName=table_name, ContributorInsightsAction="ENABLE"
+            )
+        for method, cursor in cursors.LISTS.items():
+            call = getattr(self.streams if method == "list_streams" else self.client, method)
+            cursors.assert_walks_equal_one_page(random, call, cursor)
+        by_tag = cursors.TOKENS._replace(rows="Tags")
+        assert cursors.walk(self.client.list_tags_of_resource, by_tag, ResourceArn=arn) == tags
+
+    @rule(random=randoms)
+    def walk_the_stream(self, random):
+        walked = stream_records(self.streams, self.stream, limit=random.randint(1, 5))
+        assert list(walked) == list(stream_records(self.streams, self.stream, limit=1000))
 
     # The table as a whole
 
