@@ -18,6 +18,8 @@ MockListener = Callable[["Emulator"], AbstractContextManager[object]]
 """Given a mock's emulator, a block to enter for as long as the mock lasts."""
 
 _listeners: list[MockListener] = []
+_running: list["Mock"] = []
+"""Holds on to a mock that its user has let go of: collecting it would end the interception."""
 
 
 @contextmanager
@@ -51,14 +53,25 @@ class Mock:
         self._options = options
         self._blocks: list[AbstractContextManager[Emulator]] = []
 
-    def __enter__(self) -> "Emulator":
+    def start(self) -> "Emulator":
+        """Intercept with a new emulator until `stop`, as from a test's `setUp`."""
         block = self._fresh()
         emulator = block.__enter__()
         self._blocks.append(block)
+        _running.append(self)
         return emulator
 
+    def stop(self) -> None:
+        """End the latest `start`. With none left to end, do nothing."""
+        if self._blocks:
+            _running.remove(self)
+            self._blocks.pop().__exit__(None, None, None)
+
+    def __enter__(self) -> "Emulator":
+        return self.start()
+
     def __exit__(self, *_: object) -> None:
-        self._blocks.pop().__exit__(None, None, None)
+        self.stop()
 
     def __call__(self, target: Target) -> Target:
         if not callable(target):

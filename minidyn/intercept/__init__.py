@@ -7,6 +7,9 @@ A call takes three steps inside botocore, and we stand in for part of each:
 
 `patches` puts those stand-ins in place: on botocore's classes while an interception lasts, so
 that clients made long before are caught too, or on the one client that a transport makes.
+
+A suite spends more on making sessions and clients than on calls. `data_files` and `events`
+shorten that, for as long as an interception lasts.
 """
 
 from minidyn.intercept.sessions import configured_region

@@ -15,9 +15,12 @@ _MAY_HOLD_BINARY = re.compile(rb'BS?":')
 
 class DirectParser(JSONParser):  # type: ignore[misc]
     @classmethod
-    def like(cls, factory: Any) -> "DirectParser":
-        """With whatever parsers for timestamps and blobs the user has set on `factory`."""
-        return cls(**factory._defaults)
+    def like(cls, endpoint: Any) -> "DirectParser | None":
+        """With the user's parsers for timestamps and blobs. None if botocore is not as we know."""
+        defaults = getattr(endpoint._response_parser_factory, "_defaults", None)
+        parser = None if defaults is None else cls(**defaults)
+        is_usable = hasattr(parser, "_blob_parser") and hasattr(parser, "_parse_shape")
+        return parser if is_usable else None
 
     def __init__(self, **defaults: Any) -> None:
         super().__init__(**defaults)

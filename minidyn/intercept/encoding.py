@@ -35,6 +35,8 @@ def encode_request(original: Original, client: Any, *arguments: Any, **call: Any
         "Content-Type": CONTENT_TYPE,
     }
     if is_watched(client._endpoint, model):
+        if not hasattr(client, "_user_agent_creator"):
+            return original(client, **call)
         headers["User-Agent"] = client._user_agent_creator.to_string()
     return {
         "url_path": "/",

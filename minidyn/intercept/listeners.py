@@ -36,9 +36,17 @@ _HISTORY = get_global_history_recorder()
 
 
 def is_watched(endpoint: Any, model: Any) -> bool:
-    if _HISTORY._enabled or _LOG.isEnabledFor(logging.DEBUG):
+    try:
+        return (
+            _HISTORY._enabled
+            or _LOG.isEnabledFor(logging.DEBUG)
+            or _has_hooks(endpoint._event_emitter._emitter, model)
+        )
+    except AttributeError:  # This botocore keeps them elsewhere, so there is no telling.
         return True
-    emitter = endpoint._event_emitter._emitter
+
+
+def _has_hooks(emitter: Any, model: Any) -> bool:
     # The emitter drops this cache whenever a hook comes or goes, and our verdict with it.
     verdicts, key = emitter._lookup_cache, (__name__, model.name)
     if key not in verdicts:

@@ -5,6 +5,7 @@ leave the process. `_make_api_call` is left alone. Tracers and users' own mocks 
 holding on to the original, and a patch there would be bypassed.
 """
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,10 +15,12 @@ from typing import Any, NamedTuple
 import botocore
 from botocore.client import BaseClient
 from botocore.endpoint import Endpoint
+from botocore.hooks import BaseEventHooks, EventAliaser
+from botocore.loaders import JSONFileLoader, Loader
 from botocore.session import Session
 from botocore.waiter import Waiter
 
-from minidyn.intercept import encoding, routes, sending, sessions, waiters
+from minidyn.intercept import data_files, encoding, events, routes, sending, sessions, waiters
 from minidyn.intercept.routes import Destination, Interceptions, Original
 
 
@@ -32,13 +35,25 @@ _PATCH_POINTS = (
     PatchPoint(Endpoint, "_send", None),
     PatchPoint(Endpoint, "_needs_retry", None),
     PatchPoint(Endpoint, "_send_request", sending.send_request),
-    PatchPoint(BaseClient, "_convert_to_request_dict", encoding.encode_request),
     PatchPoint(BaseClient, "_resolve_endpoint_ruleset", routes.resolve_endpoint),
     PatchPoint(Session, "create_client", sessions.create_client),
     PatchPoint(Waiter, "wait", waiters.wait),
 )
+_SHORTCUTS = (
+    PatchPoint(BaseClient, "_convert_to_request_dict", encoding.encode_request),
+    PatchPoint(BaseEventHooks, "_verify_accept_kwargs", events.verify_accepts_keywords),
+    PatchPoint(EventAliaser, "__init__", events.make_aliaser),
+    PatchPoint(JSONFileLoader, "load_file", data_files.load_file),
+    PatchPoint(Loader, "list_available_services", data_files.list_available_services),
+)
+"""These only save time, so botocore goes its own way where it lacks one."""
 
-_lock = threading.RLock()
+lock = threading.RLock()
+"""Guards what all emulators share of botocore. No fork may copy it while another thread has it."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+    )
 _installed: dict[PatchPoint, Any] = {}
 
 
@@ -46,19 +61,22 @@ _installed: dict[PatchPoint, Any] = {}
 def intercepting(destination: Destination) -> Iterator[None]:
     """Route every client's calls to `destination`. Blocks may end in any order."""
     points, token = _PATCH_POINTS + _asynchronous_points(), object()
-    with _lock:
+    with lock:
         _require(points)
         Interceptions.active = {token: destination, **Interceptions.active}
-        for point in points:
+        for point in points + _SHORTCUTS:
             _install(point)
     try:
         yield
     finally:
-        with _lock:
+        with lock:
             others = Interceptions.active.items()
             Interceptions.active = {key: each for key, each in others if key is not token}
             if not Interceptions.active:
                 _uninstall()
+        # The clients may go on to another emulator, or to none.
+        with destination.service.database.lock:
+            destination.retry_quotas.reset()
 
 
 def bind(client: Any, destination: Destination) -> None:
@@ -78,7 +96,8 @@ def _get_waiter(original: Original, client: Any, waiter_name: str) -> Any:
 
 
 def _patch_object(target: Any, name: str, patch: Callable[..., Any]) -> None:
-    setattr(target, name, partial(patch, getattr(type(target), name), target))
+    if original := getattr(type(target), name, None):
+        setattr(target, name, partial(patch, original, target))
 
 
 @cache
@@ -114,8 +133,8 @@ def _require(points: tuple[PatchPoint, ...]) -> None:
 
 def _install(point: PatchPoint) -> None:
     owner, name, patch = point
-    original = vars(owner)[name]
-    if patch is None or original is _installed.get(point):
+    original = vars(owner).get(name)
+    if patch is None or original is None or original is _installed.get(point):
         return
 
     @wraps(original)

@@ -4,10 +4,15 @@ The decision is made once, where botocore looks for the endpoint, and is written
 context. So a retry follows its first attempt, even if the interception has ended in between.
 """
 
+import warnings
 from collections.abc import Callable, Mapping
+from email.utils import formatdate
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from minidyn import beside_moto
 from minidyn.engine.database import DEFAULT_ACCESS_KEY, Caller
+from minidyn.intercept.retries import RetryQuotas
 from minidyn.protocol import Reply, Service
 
 Original = Callable[..., Any]
@@ -19,14 +24,27 @@ ROUTE = "minidyn"
 URL = "minidyn://127.0.0.1/"
 """No HTTP client knows this scheme, so a call that loses its route cannot open a socket."""
 
+_http_date = lru_cache(maxsize=1)(lambda second: formatdate(second, usegmt=True))
+
 
 class Destination:
     """An emulator, as far as a call needs to know it."""
 
-    def __init__(self, service: Service, region: str) -> None:
+    def __init__(
+        self, service: Service, region: str, parents_url: Callable[[], str | None] = lambda: None
+    ) -> None:
         self.service = service
         self.region = region
+        self.parents_url = parents_url
+        """In a forked child, where the emulator that this is a copy of can be reached."""
+        self.retry_quotas = RetryQuotas(service)
         self.closed = False
+        self._warnings_given: set[str] = set()
+
+    def warn_once(self, subject: str, text: str) -> None:
+        if subject not in self._warnings_given:
+            self._warnings_given.add(subject)
+            warnings.warn(f"minidyn: {text}", stacklevel=1)
 
     def pass_time(self, seconds: float) -> None:
         """What botocore would have slept."""
@@ -44,7 +62,10 @@ class Route(NamedTuple):
         target = _text(headers.get("X-Amz-Target", ""))
         encoding = _text(headers.get("Content-Encoding", ""))
         content = body.encode() if isinstance(body, str) else body or b""
-        return self.destination.service.handle(target, content, self.caller, encoding)
+        service = self.destination.service
+        reply = service.handle(target, content, self.caller, encoding)
+        reply.headers["Date"] = _http_date(int(service.database.clock.now()))
+        return reply
 
 
 class Interceptions:
@@ -60,7 +81,10 @@ class Interceptions:
 
 def destination_of(client: Any) -> Destination | None:
     own: Destination | None = vars(client).get("_minidyn_destination")
-    return own or Interceptions.innermost(client.meta.service_model.service_name)
+    destination = own or Interceptions.innermost(client.meta.service_model.service_name)
+    if destination and (url := destination.parents_url()):
+        return None if client.meta.endpoint_url.rstrip("/") == url else destination
+    return destination
 
 
 def claim(client: Any, context: dict[str, Any]) -> bool:
@@ -73,11 +97,30 @@ def claim(client: Any, context: dict[str, Any]) -> bool:
         raise RuntimeError("this client's emulator is closed; make a new minidyn.Emulator()")
     credentials = client._request_signer._credentials
     access_key = credentials.access_key if are_explicit(credentials) else DEFAULT_ACCESS_KEY
+    if beside_moto.is_mocking():
+        _warn_of_what_moto_loses(destination, access_key)
     context[ROUTE] = Route(destination, Caller(client.meta.region_name, access_key))
     context["auth_type"] = "none"
     # A discovered endpoint would stay in the client's cache after the interception.
     context.pop("discovery", None)
     return True
+
+
+def _warn_of_what_moto_loses(destination: Destination, access_key: str) -> None:
+    """A test of permissions or of two accounts would go on passing, and prove nothing."""
+    if beside_moto.checks_permissions():
+        destination.warn_once(
+            "permissions",
+            "moto's IAM checks do not apply to DynamoDB calls, which minidyn answers; "
+            "hold them to a policy with `role()`",
+        )
+    own = destination.service.database.options.account_id
+    if (account := beside_moto.account_of(access_key)) not in (None, own):
+        destination.warn_once(
+            "accounts",
+            f"moto's accounts are merged: a DynamoDB call in account {account} "
+            f"is answered from minidyn's one account, {own}",
+        )
 
 
 def are_explicit(credentials: Any) -> bool:

@@ -8,10 +8,12 @@ from copy import copy
 from typing import Any
 
 from botocore.awsrequest import AWSResponse
-from botocore.hooks import first_non_none_response
+from botocore.exceptions import ReadTimeoutError
 
+from minidyn.api.faults import LostConnection
 from minidyn.intercept.decoding import DirectParser
 from minidyn.intercept.listeners import is_watched
+from minidyn.intercept.retries import steady_delay, stop_pacing
 from minidyn.intercept.routes import ROUTE, URL, Original, Route
 from minidyn.protocol import Reply
 
@@ -21,10 +23,10 @@ def send_request(original: Original, endpoint: Any, request_dict: Any, model: An
     if route is None:
         return original(endpoint, request_dict, model)
     first_reply = None
-    if not is_watched(endpoint, model):
+    if not is_watched(endpoint, model) and (parser := DirectParser.like(endpoint)):
         first_reply = route.answer(request_dict["headers"], request_dict["body"])
         if first_reply.status == 200:
-            return as_response(AWSResponse, first_reply), _parse(endpoint, model, first_reply)
+            return as_response(AWSResponse, first_reply), _parse(parser, model, first_reply)
     return original(FakeHttpSession(endpoint, route, first_reply).stand_in, request_dict, model)
 
 
@@ -40,9 +42,9 @@ def as_response(response_class: Any, reply: Reply) -> Any:
     return response
 
 
-def _parse(endpoint: Any, model: Any, reply: Reply) -> Any:
+def _parse(parser: DirectParser, model: Any, reply: Reply) -> Any:
     headers = {name.lower(): value for name, value in reply.headers.items()}
-    parsed = DirectParser.like(endpoint._response_parser_factory).parse(
+    parsed = parser.parse(
         {"status_code": reply.status, "headers": headers, "body": reply.body}, model.output_shape
     )
     parsed["ResponseMetadata"]["RetryAttempts"] = 0
@@ -57,6 +59,7 @@ class FakeHttpSession:
         self._route = route
         self._first_reply = first_reply
         self._has_answered = False
+        self._retry_event: dict[str, Any] = {}
 
     @property
     def stand_in(self) -> Any:
@@ -69,39 +72,44 @@ class FakeHttpSession:
         return as_response(AWSResponse, self._answer(request))
 
     def create_parser(self, protocol: str) -> Any:
-        factory = self._endpoint._response_parser_factory
         # A hook may have answered in our place, with anything at all.
-        return DirectParser.like(factory) if self._has_answered else factory.create_parser(protocol)
+        parser = DirectParser.like(self._endpoint) if self._has_answered else None
+        return parser or self._endpoint._response_parser_factory.create_parser(protocol)
 
     def needs_retry(self, *attempt: Any) -> Any:
         return self._back_off(self._ask_about_retry(*attempt))
 
     def _answer(self, request: Any) -> Reply:
         reply = self._first_reply or self._route.answer(request.headers, request.body)
-        self._first_reply, self._has_answered = None, True
+        self._first_reply = None
+        if reply.exchange and isinstance(reply.exchange.error, LostConnection):
+            raise ReadTimeoutError(endpoint_url=URL)
+        self._has_answered = True
         return reply
 
     def _ask_about_retry(
         self, attempts: int, model: Any, request_dict: Any, response: Any, exception: Any
     ) -> Any:
         self._has_answered = False
-        return self._endpoint._event_emitter.emit(
-            f"needs-retry.{model.service_model.service_id.hyphenize()}.{model.name}",
-            response=response,
-            endpoint=self._endpoint,
-            operation=model,
-            attempts=attempts,
-            caught_exception=exception,
-            request_dict=request_dict,
-        )
+        self._retry_event = {
+            "response": response,
+            "endpoint": self._endpoint,
+            "operation": model,
+            "attempts": attempts,
+            "caught_exception": exception,
+            "request_dict": request_dict,
+        }
+        name = f"needs-retry.{model.service_model.service_id.hyphenize()}.{model.name}"
+        return self._endpoint._event_emitter.emit(name, **self._retry_event)
 
     def _back_off(self, answers: list[tuple[Any, Any]]) -> bool:
-        for hook, _ in answers:
-            # Once throttled, adaptive mode would pace all the client's calls in real time.
-            if str(getattr(hook, "__module__", None)).endswith("botocore.retries.adaptive"):
-                hook.__self__._enabled = False
-        seconds = first_non_none_response(answers)
-        if seconds is None or seconds is False:
+        destination = self._route.destination
+        for hook, answer in answers:
+            stop_pacing(hook)
+            if answer is not None:
+                destination.retry_quotas.note_retry(hook)
+        hook, seconds = next((each for each in answers if each[1] is not None), (None, False))
+        if seconds is False:
             return False
-        self._route.destination.pass_time(seconds)
+        destination.pass_time(steady_delay(hook, seconds, self._retry_event))
         return True

@@ -1,19 +1,17 @@
 """One emulator's way in from botocore."""
 
-import threading
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
 import boto3
 
-from minidyn.intercept.patches import bind, intercepting
+from minidyn.intercept.patches import bind, intercepting, lock
 from minidyn.intercept.routes import SERVICES, Destination
 from minidyn.intercept.sessions import self_sufficient
 
 # A session takes thirty times as long to make as a client, so there is one. It is not thread-safe.
 _session = cache(boto3.Session)
-_session_lock = threading.Lock()
 
 
 class InProcessTransport(Destination):
@@ -37,7 +35,7 @@ class InProcessTransport(Destination):
     def _make(self, kind: str, service_name: str, keywords: dict[str, Any]) -> Any:
         if service_name not in SERVICES:
             raise ValueError(f"minidyn emulates {' and '.join(SERVICES)}, not {service_name!r}")
-        with _session_lock:
+        with lock:
             session = _session()
             keywords = self_sufficient(session._session, keywords, self.region)
             return getattr(session, kind)(service_name, **keywords)

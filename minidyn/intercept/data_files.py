@@ -1,0 +1,95 @@
+"""Finds and parses botocore's own data files once, where each new session would do it again.
+
+Sessions change what they load, and so do their users' hooks. So what is kept is a pickle, and
+every session gets a copy of its own. Only the files that came with botocore and boto3 are kept:
+a folder in `AWS_DATA_PATH` is read afresh, and takes precedence as it always does.
+"""
+
+import os
+import pickle
+from collections.abc import Iterator, MutableMapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import boto3
+import botocore
+from botocore.loaders import JSONFileLoader, Loader
+
+from minidyn.intercept.routes import Original
+
+_BUNDLED = tuple(f"{Path(each.__file__).with_name('data')}{os.sep}" for each in (botocore, boto3))
+_pickles: dict[str, bytes] = {}
+
+
+def load_file(original: Original, file_loader: Any, file_path: str) -> Any:
+    if type(file_loader) is not JSONFileLoader or not _is_bundled(file_path):
+        return original(file_loader, file_path)
+    if file_path not in _pickles:
+        _pickles[file_path] = pickle.dumps(_with_bulk_packed(original(file_loader, file_path)))
+    return pickle.loads(_pickles[file_path])
+
+
+def list_available_services(original: Original, loader: Any, type_name: str) -> Any:
+    if type(loader) is not Loader or type(loader.file_loader) is not JSONFileLoader:
+        return original(loader, type_name)
+    services: set[str] = set()
+    for folder in loader.search_paths:
+        look = _services_in if _is_bundled(folder) else _services_in.__wrapped__
+        services.update(look(original, folder, type_name))
+    return sorted(services)
+
+
+@cache
+def _services_in(list_services: Original, folder: str, type_name: str) -> Any:
+    return list_services(Loader([folder], include_default_search_paths=False), type_name)
+
+
+def _is_bundled(path: str) -> bool:
+    return f"{path}{os.sep}".startswith(_BUNDLED)
+
+
+def _with_bulk_packed(data: Any) -> Any:
+    """Most of a model is its shapes, and most of the endpoints are other services'."""
+    match data:
+        case {"shapes": dict(shapes)}:
+            data["shapes"] = _Packed.of(shapes)
+        case {"partitions": list(partitions)}:
+            for partition in partitions:
+                if "services" in partition:
+                    partition["services"] = _Packed.of(partition["services"])
+    return data
+
+
+class _Packed(dict[str, Any]):
+    """A dict whose values stay pickled until they are read. A client reads few of them."""
+
+    @classmethod
+    def of(cls, entries: dict[str, Any]) -> "_Packed":
+        return cls({name: pickle.dumps(value) for name, value in entries.items()})
+
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        if isinstance(value, bytes):
+            value = self[name] = pickle.loads(value)
+        return value
+
+    def pop(self, name: str, *default: Any) -> Any:
+        self.get(name)
+        return super().pop(name, *default)
+
+    def __iter__(self) -> Iterator[str]:
+        # With `dict`'s own, `dict(self)` and `self.copy()` would bypass `__getitem__`.
+        return super().__iter__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Packed, (dict(super().items()),)
+
+    # So would these.
+    get: Any = MutableMapping.get
+    items: Any = MutableMapping.items
+    values: Any = MutableMapping.values
+    popitem: Any = MutableMapping.popitem
+    setdefault: Any = MutableMapping.setdefault
+    __eq__: Any = MutableMapping.__eq__
+    __ne__: Any = object.__ne__
