@@ -77,7 +77,8 @@ class Database:
         self.rate_limiter = RateLimiter(self.journal) if options.enforce_capacity else None
         self.stale_view: StaleView | None = None
         self.load_initial_state: Callable[[Caller], None] | None = None
-        """Called when a caller's namespace is first made, to give it the loaded state."""
+        self.initial_loads: tuple[Callable[[Caller], None], ...] = ()
+        """Called in turn when a caller's namespace is first made, to give it the loaded state."""
 
     def namespace_name(self, caller: Caller) -> str:
         isolate = self.options.isolate
@@ -91,7 +92,21 @@ class Database:
             self.store.add_namespace(name)
             if self.load_initial_state:
                 self.load_initial_state(caller)
+            for load in self.initial_loads:
+                self.run_as_loader(load, caller)
         return self.store.namespaces[name]
+
+    def run_as_loader(self, load: Callable[[Caller], Result], caller: Caller) -> Result:
+        """Run `load` as if its items had always been there, so that a stale read finds them."""
+
+        def work() -> Result:
+            view = self.stale_view
+            self.journal.assign(self, "stale_view", None)
+            result = load(caller.exempt())
+            self.journal.assign(self, "stale_view", view)
+            return result
+
+        return self.atomically(work)
 
     def clock_of(self, namespace: str | None) -> Clock:
         """A namespace's clock: the shared one, with any changes that were confined to it."""
@@ -102,9 +117,10 @@ class Database:
         return (self.clock_of(namespace) if has_own else self.clock).now()
 
     def clear(self) -> None:
-        """Forget all data, and with it spent capacity. Call inside `atomically`."""
+        """Forget all data, what was loaded and spent capacity. Call inside `atomically`."""
         for name in list(self.store.namespaces):
             self.store.drop_namespace(name)
+        self.journal.assign(self, "initial_loads", ())
 
     def atomically(self, work: Callable[[], Result]) -> Result:
         """Run `work` alone. If it raises, or the data file cannot keep it, it leaves no trace."""

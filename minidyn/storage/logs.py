@@ -1,5 +1,6 @@
 """A numbered run of item changes. It backs a stream, a table's history and a backup."""
 
+import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,6 +25,11 @@ class LogEntry(NamedTuple):
     @property
     def written_at(self) -> float:
         return self.time if self.clock_time is None else self.clock_time
+
+    def fingerprint(self) -> int:
+        """32 bits that tell the entry from another that a rollback has put in its place."""
+        images = (record.json for record in (self.old, self.new) if record)
+        return zlib.crc32(b"".join((repr(float(self.written_at)).encode(), *images)))
 
     def at(self, time: float) -> "LogEntry":
         """The same entry, filed under another time."""
