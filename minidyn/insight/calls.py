@@ -70,7 +70,8 @@ class Summary:
         self.items_read = self.items_returned
         for change in context.changes:
             keys.append(change.table.key.key_of(change.key))
-        for (table, write, _, _), _ in context.failed_conditions:
+        for failed in context.failed_conditions:
+            table, write, _, _ = failed.resolved
             keys.append(table.key.key_of(write.attributes))
         for page in context.pages:
             self.items_read += page.scanned

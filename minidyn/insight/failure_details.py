@@ -70,9 +70,10 @@ def weight_of(detail: FailureDetail) -> int:
 
 def _all_details(exchange: Exchange) -> Iterator[FailureDetail]:
     context, error = exchange.context, exchange.error
-    for (table, write, _, position), stored in context.failed_conditions:
+    for failed in context.failed_conditions:
+        table, write, _, position = failed.resolved
         key = table.key.key_of(write.attributes)
-        yield FalseCondition(table.name, key, position, write.condition, stored)
+        yield FalseCondition(table.name, key, position, write.condition, failed.stored)
     for (table, key, position, _), record in context.lookups:
         if record is None:
             was_stale = table.rows.get(position) is not None
