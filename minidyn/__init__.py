@@ -6,15 +6,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from minidyn.emulator.facade import Emulator
     from minidyn.emulator.mocking import mock
+    from minidyn.explore.results import Counterexample
     from minidyn.insight import BudgetExceeded
 
-__all__ = ["BudgetExceeded", "Emulator", "mock"]
+__all__ = ["BudgetExceeded", "Counterexample", "Emulator", "mock"]
+
+_MODULES = {
+    "BudgetExceeded": "insight",
+    "Counterexample": "explore.results",
+    "Emulator": "emulator.facade",
+    "mock": "emulator.mocking",
+}
 
 
 def __getattr__(name: str) -> Any:
     # pytest imports this package for every suite on the machine. One that does
     # not use it should not pay for the engine.
-    if name in __all__:
-        module = "mocking" if name == "mock" else "facade"
-        return getattr(import_module(f"minidyn.emulator.{module}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"minidyn.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -15,22 +15,29 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 EMULATOR = {
     "BudgetExceeded": None,
-    "advice": "()",
+    "Counterexample": None,
+    "advice": "(*, ignore=())",
     "budget": "(*, requests=None, scans=None, read_units=None, write_units=None)",
     "client": "(service_name='dynamodb', **keywords)",
     "clock": None,
     "close": "()",
     "cost": "(calls, *, per_month=1, prices=None)",
     "expire_ttl": "()",
+    "explore": (
+        "(*actors, check=None, raises=(), hazards=('stale_read',), max_hazards=1, "
+        "max_runs=10000, replay=None)"
+    ),
     "export": "(table, folder, *, split_by=None, region=None)",
     "faults": None,
     "intercept": "()",
     "items": "(table, *, region=None)",
+    "least_privilege": "(calls)",
     "load": "(*paths, table=None, key=None, parameters=None, region=None)",
     "record": "()",
     "reset": "()",
     "resource": "(service_name='dynamodb', **keywords)",
     "restore": "(mark)",
+    "role": "(name=None, *, policy=None, tags=None)",
     "snapshot": "()",
     "stale_reads": "()",
     "stream_events": "(table, *, region=None)",
@@ -45,7 +52,7 @@ CLOCK = {
     "freeze": "()",
     "now": "()",
 }
-NARROWING = "table=None, index=None, times=1, after=0"
+NARROWING = "table=None, times=1, after=0, index=None"
 FAULTS = {
     "conflict": f"(operation, *, {NARROWING})",
     "error": f"(operation, error='InternalServerError', *, applied=False, {NARROWING})",
@@ -61,7 +68,7 @@ SERVER_FLAGS = """
 """
 FLAGS = {
     "serve": SERVER_FLAGS,
-    "run": f"{SERVER_FLAGS} --keep-credentials",
+    "run": f"{SERVER_FLAGS} --keep-credentials --role",
     "load": "--table --key --param --endpoint --region --allow-remote",
     "export": "--split-by --endpoint --region",
     "reset": "--endpoint --allow-remote",
@@ -86,7 +93,7 @@ def surface(instance):
 def test_the_package_and_the_emulator():
     db = minidyn.Emulator()
 
-    assert minidyn.__all__ == ["BudgetExceeded", "Emulator", "mock"]
+    assert minidyn.__all__ == ["BudgetExceeded", "Counterexample", "Emulator", "mock"]
     assert signature(minidyn.Emulator) == OPTIONS
     assert surface(db) == EMULATOR
     assert (surface(db.clock), surface(db.faults), surface(db.snapshot())) == (CLOCK, FAULTS, {})
@@ -98,7 +105,7 @@ def test_calls_and_estimates():
         db.client().list_tables()
 
     assert " ".join(surface(calls[0])) == (
-        "error file index key line operation read_units table write_units"
+        "error file index key line operation read_units request table write_units"
     )
     assert " ".join(surface(db.cost(calls))) == "on_demand provisioned storage"
 

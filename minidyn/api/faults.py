@@ -169,9 +169,9 @@ class Faults:
         operation: str,
         *,
         table: str | None = None,
-        index: str | None = None,
         times: int = 1,
         after: int = 0,
+        index: str | None = None,
     ) -> None:
         """Throttle the call, as its table's billing mode would."""
         self._add(Fault("throttle", operation, table, index, times, after), OPERATIONS)
@@ -182,9 +182,9 @@ class Faults:
         *,
         count: int = 1,
         table: str | None = None,
-        index: str | None = None,
         times: int = 1,
         after: int = 0,
+        index: str | None = None,
     ) -> None:
         """Leave the last `count` entries of a batch unprocessed."""
         _check_whole("count", count, least=1)
@@ -196,9 +196,9 @@ class Faults:
         items: int = 1,
         *,
         table: str | None = None,
-        index: str | None = None,
         times: int = 1,
         after: int = 0,
+        index: str | None = None,
     ) -> None:
         """End a page once it has read `items`, with a key to go on from, as happens at 1 MB."""
         _check_whole("items", items, least=1)
@@ -209,9 +209,9 @@ class Faults:
         operation: str,
         *,
         table: str | None = None,
-        index: str | None = None,
         times: int = 1,
         after: int = 0,
+        index: str | None = None,
     ) -> None:
         """Fail the call as if another transaction held its item."""
         fault = Fault("conflict", operation, table, index, times, after)
@@ -224,9 +224,9 @@ class Faults:
         *,
         applied: bool = False,
         table: str | None = None,
-        index: str | None = None,
         times: int = 1,
         after: int = 0,
+        index: str | None = None,
     ) -> None:
         """Fail the call with the named error; with `applied`, only after it has taken effect."""
         _check_known("error", error, _ERRORS)
@@ -239,9 +239,9 @@ class Faults:
         applied: bool = False,
         *,
         table: str | None = None,
-        index: str | None = None,
         times: int = 1,
         after: int = 0,
+        index: str | None = None,
     ) -> None:
         """Send no reply; with `applied`, though the call has taken effect."""
         fault = Fault("timeout", operation, table, index, times, after, applied=applied)

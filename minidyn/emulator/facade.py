@@ -1,8 +1,10 @@
 """`Emulator`: the public face of one in-memory DynamoDB."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
+from pathlib import Path
 from typing import Any, Self
 
 from minidyn import limits
@@ -16,6 +18,7 @@ from minidyn.engine.database import Isolation
 from minidyn.engine.expiry import sweep
 from minidyn.engine.staleness import StaleView
 from minidyn.engine.streams import lambda_event
+from minidyn.explore.results import Counterexample, Exploration
 from minidyn.insight import BudgetExceeded, Call, Estimate, Finding
 from minidyn.storage.tables import Table
 from minidyn.values.plain import plain_item
@@ -28,6 +31,7 @@ class Emulator:
 
     # Inside a test, the fixture hides the package's name.
     BudgetExceeded = BudgetExceeded
+    Counterexample = Counterexample
 
     def __init__(
         self,
@@ -178,6 +182,53 @@ class Emulator:
                 if database.stale_view is view:
                     database.stale_view = None
 
+    def explore(
+        self,
+        *actors: Callable[[], Any],
+        check: Callable[[list[Any]], object] | None = None,
+        raises: type[BaseException] | Collection[type[BaseException]] = (),
+        hazards: str | Collection[str] = ("stale_read",),
+        max_hazards: int = 1,
+        max_runs: int = 10_000,
+        replay: str | None = None,
+    ) -> Exploration:
+        """Run the actors' requests in every order. Raises `Counterexample` if any order fails."""
+        from minidyn.explore.explorer import Explorer
+
+        __tracebackhide__ = True
+        explorer = Explorer(self._parts.service, actors, check, raises)
+        with self.intercept():
+            if replay is not None:
+                return explorer.replay(replay)
+            return explorer.search(hazards, max_hazards, max_runs)
+
+    # Permissions
+
+    def role(
+        self,
+        name: str | None = None,
+        *,
+        policy: object = None,
+        tags: Mapping[str, str] | None = None,
+    ) -> AbstractContextManager[None]:
+        """Hold the calls inside a `with` block to a loaded function's or role's, or to a policy."""
+        from minidyn.iam.evaluation import role_of_documents
+
+        parts = self._parts
+        if (policy is None) == (name is None) or not isinstance(name, str | None):
+            raise TypeError("role takes either the name of a function or role, or policy=")
+        if name is None:
+            frame = sys._getframe(1)
+            label = f"the policy at {Path(frame.f_code.co_filename).name}:{frame.f_lineno}"
+            role = role_of_documents(policy, label, parts.database.options.account_id, parts.region)
+        else:
+            role = parts.service.roles.find(name)
+        return parts.service.roles.held_to(role.with_tags(tags))
+
+    def least_privilege(self, calls: Sequence[Call]) -> dict[str, Any]:
+        """The smallest policy that allows the calls that `record` listed."""
+        return self._parts.insight.least_privilege(calls)
+
     # Insight
 
     def record(self) -> AbstractContextManager[list[Call]]:
@@ -197,9 +248,9 @@ class Emulator:
             requests=requests, scans=scans, read_units=read_units, write_units=write_units
         )
 
-    def advice(self) -> list[Finding]:
-        """What the stored data and the calls so far suggest changing."""
-        return self._parts.insight.advice()
+    def advice(self, *, ignore: Iterable[str] = ()) -> list[Finding]:
+        """What the stored data and the calls so far suggest changing, except `ignore`."""
+        return self._parts.insight.advice(ignore)
 
     def cost(
         self,

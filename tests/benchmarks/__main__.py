@@ -8,7 +8,18 @@ from tests import offline
 from tests.benchmarks import report
 from tests.benchmarks.measuring import FULL, QUICK
 
-USUAL = ["in_process", "over_http", "suite", "scaling", "memory", "undo", "loading", "console"]
+USUAL = [
+    "in_process",
+    "over_http",
+    "suite",
+    "scaling",
+    "memory",
+    "undo",
+    "loading",
+    "console",
+    "exploring",
+    "roles",
+]
 NAMES = [*USUAL, "soak"]
 
 
