@@ -96,10 +96,13 @@ def claim(client: Any, context: dict[str, Any]) -> bool:
     if destination.closed:
         raise RuntimeError("this client's emulator is closed; make a new minidyn.Emulator()")
     credentials = client._request_signer._credentials
-    access_key = credentials.access_key if are_explicit(credentials) else DEFAULT_ACCESS_KEY
+    access_key, token = DEFAULT_ACCESS_KEY, ""
+    if are_explicit(credentials):
+        access_key, token = credentials.access_key, credentials.token or ""
     if beside_moto.is_mocking():
         _warn_of_what_moto_loses(destination, access_key)
-    context[ROUTE] = Route(destination, Caller(client.meta.region_name, access_key))
+    caller = Caller(client.meta.region_name, access_key, session_token=token)
+    context[ROUTE] = Route(destination, caller)
     context["auth_type"] = "none"
     # A discovered endpoint would stay in the client's cache after the interception.
     context.pop("discovery", None)
