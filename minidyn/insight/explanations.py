@@ -184,6 +184,11 @@ class Explainer:
             yield f"table {name} exists now, but was created after this call"
         else:
             yield f"no table {name}{place}"
+            if detail.was_in_moto:
+                yield (
+                    f"moto holds a table {name}, which minidyn cannot see: "
+                    "create it through boto3, or load its template"
+                )
             if here:
                 yield f"tables{place}: {_table_list(detail.name, list(here))}"
         others = sorted(

@@ -11,6 +11,7 @@ from weakref import ref
 
 import orjson
 
+from minidyn import beside_moto
 from minidyn.api.hooks import Exchange
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Page
@@ -51,6 +52,7 @@ class MissingTable(NamedTuple):
     name: str
     status: str | None
     """Set if the table was there, but not ready."""
+    was_in_moto: bool
 
 
 FailureDetail = FalseCondition | Miss | AllFiltered | MissingTable
@@ -100,4 +102,5 @@ def _missing_tables(context: Context, names: list[str]) -> Iterator[FailureDetai
     for name in names:
         table = context.namespace.tables.get(name)
         if table is None or not table.definition.is_live:
-            yield MissingTable(name, table.definition.status if table else None)
+            status = table.definition.status if table else None
+            yield MissingTable(name, status, beside_moto.has_table(name))
