@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import click
@@ -13,17 +14,20 @@ from minidyn.cli.settings import only_table, parameters
 from minidyn.emulator.assembly import Assembly
 from minidyn.engine.database import Options
 from minidyn.errors import DynamoError
-from minidyn.files.exporting import export_through
-from minidyn.files.loading import COMMAND_LINE, read_seed
-from minidyn.files.loading.remote import rehearse, send_seed
+from minidyn.files.exporting import export_all, export_through
+from minidyn.files.loading import COMMAND_LINE, Mode, Seed, read_seed
+from minidyn.files.loading.remote import packed_seed, rehearse, send_seed
+from minidyn.files.loading.updating import counted
 
-# Never from the environment: a shell that points at production must not redirect a load.
+# Never from AWS's variables: a shell that points at production must not redirect a load.
 _endpoint = click.option(
     "--endpoint",
     "address",
     type=Address.parse,
     default="http://127.0.0.1:8000",
+    envvar="MINIDYN_ENDPOINT",
     show_default=True,
+    show_envvar=True,
     metavar="URL",
     help="The server.",
 )
@@ -34,7 +38,7 @@ _allow_remote = click.option(
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("files", nargs=-1, required=True, metavar="[TABLE=]PATH...")
 @click.option(
     "--table",
     metavar="NAME",
@@ -50,14 +54,18 @@ _allow_remote = click.option(
     callback=parameters,
     help="A template's parameter; repeatable.",
 )
+@click.option("--update", is_flag=True, help="Bring existing tables in line, keeping their items.")
+@click.option("--replace", is_flag=True, help="Leave the files' tables exactly as in the files.")
 @_endpoint
 @_region
 @_allow_remote
 def load(
-    files: tuple[Path, ...],
+    files: tuple[str, ...],
     table: str | None,
     key: str | None,
     param: dict[str, str],
+    update: bool,
+    replace: bool,
     address: Address,
     region: str | None,
     allow_remote: bool,
@@ -66,7 +74,7 @@ def load(
     _guard(address, allow_remote)
     progress = sys.stderr.isatty()
     with _connected(address, region) as endpoint:
-        options = Options()
+        options, mode = Options(), Mode.of(update, replace)
         seed = read_seed(
             files,
             table=table,
@@ -77,31 +85,57 @@ def load(
             way_in=COMMAND_LINE,
         )
         stage = Assembly(options, endpoint.region)
-        rehearse(endpoint.call, seed, stage.service, stage.caller(), progress=progress)
-        try:
-            send_seed(endpoint.call, seed, progress=progress)
-        except (ValueError, click.ClickException) as error:
-            advice = "part of the load may be there, and it is safe to repeat"
-            raise click.ClickException(f"{error} ({advice})") from None
-    for name, loaded in stage.database.namespace_of(stage.caller()).tables.items():
-        click.echo(f"{name}: {_items(len(loaded.rows))} loaded")
+        caller = stage.caller()
+        outcome = rehearse(endpoint.call, seed, stage.service, caller, mode, progress=progress)
+        if seed.has_application:
+            outcome.notices.append("roles and functions are passed over; give them to serve --load")
+        for notice in seed.notices + outcome.notices:
+            click.echo(f"Notice: {notice}", err=True)
+        if mode is Mode.ADD:
+            _send(endpoint, seed, progress)
+        else:
+            body = packed_seed(seed, mode, partial(stage.service.call, caller=caller))
+            body |= {"region": endpoint.region, "access_key": endpoint.access_key}
+            for change in endpoint.control("load", body)["changes"]:
+                click.echo(change)
+    for name, loaded in stage.database.namespace_of(caller).tables.items():
+        click.echo(f"{name}: {counted(len(loaded.rows))} loaded")
+
+
+def _send(endpoint: Endpoint, seed: Seed, progress: bool) -> None:
+    try:
+        send_seed(endpoint.call, seed, progress=progress)
+    except (ValueError, click.ClickException) as error:
+        advice = "part of the load may be there, and it is safe to repeat"
+        raise click.ClickException(f"{error} ({advice})") from None
 
 
 @click.command()
-@click.argument("table")
+@click.argument("tables", nargs=-1, metavar="[TABLE]")
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("--all", "is_all", is_flag=True, help="Export every table, each to a subfolder.")
 @click.option("--split-by", metavar="ATTRIBUTE", help="Write one export for each of its values.")
 @_endpoint
 @_region
 @click.option("--allow-remote", is_flag=True, expose_value=False, hidden=True)
 def export(
-    table: str, folder: Path, split_by: str | None, address: Address, region: str | None
+    tables: tuple[str, ...],
+    folder: Path,
+    is_all: bool,
+    split_by: str | None,
+    address: Address,
+    region: str | None,
 ) -> None:
     """Write a table in DynamoDB's S3 export layout. The endpoint is only read."""
+    if len(tables) + is_all != 1:
+        raise click.UsageError("give one TABLE or --all, and then DIR")
     with _connected(address, region) as endpoint:
-        parts = export_through(endpoint.call, table, folder, split_by)
+        if is_all:
+            parts = export_all(endpoint.call, folder, split_by)
+        else:
+            parts = export_through(endpoint.call, tables[0], folder, split_by)
     for part in parts:
-        click.echo(f"{part.folder}: {_items(part.item_count)} exported")
+        click.echo(f"{part.folder}: {counted(part.item_count)} exported")
 
 
 @click.command()
@@ -131,7 +165,3 @@ def _connected(address: Address, region: str | None) -> Iterator[Endpoint]:
             yield endpoint
     except (BotoCoreError, ClientError, DynamoError, LookupError, OSError, ValueError) as error:
         raise click.ClickException(str(error)) from None
-
-
-def _items(count: int) -> str:
-    return f"{count:,} item{'s' * (count != 1)}"

@@ -47,7 +47,7 @@ def _gunzip(data: bytes) -> Iterator[bytes]:
     try:
         with gzip.open(io.BytesIO(data)) as file:
             yield from iter(lambda: file.read(limits.MB), b"")
-    except (OSError, EOFError, zlib.error) as error:
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise ValueError(f"it is not valid gzip data: {error}") from None
 
 

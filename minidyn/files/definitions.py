@@ -1,5 +1,6 @@
 """Tables in the API's own shapes. Every other format is translated into these."""
 
+import json
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 GLOBAL = "GlobalSecondaryIndexes"
 LOCAL = "LocalSecondaryIndexes"
 VECTOR = "VectorIndexes"
-KEY = "the key"
+KEY, STREAM, TTL = "the key", "the stream", "TTL"
 ON_DEMAND = "PAY_PER_REQUEST"
 
 _CREATE_TABLE = Structure("CreateTableInput", **CREATE_TABLE_MEMBERS)
@@ -50,6 +51,14 @@ class Definition:
     def name(self) -> str:
         return str(self.request["TableName"])
 
+    def members(self) -> Json:
+        """What `definition_of` would make this from."""
+        time_to_live = self.time_to_live and {"Enabled": True, "AttributeName": self.time_to_live}
+        return self.request | {
+            "TimeToLiveSpecification": time_to_live,
+            "PointInTimeRecoverySpecification": self.recovery,
+        }
+
     def features(self) -> dict[str, str]:
         """What code that uses the table can tell about it, in words."""
         features = {KEY: self._key(self.request.get("KeySchema", ()))}
@@ -57,8 +66,8 @@ class Definition:
             for index in self.request.get(kind, ()):
                 features[f"the {noun} {index.get('IndexName')}"] = self._index(index)
         if view := self.request.get("StreamSpecification", {}).get("StreamViewType"):
-            features["the stream"] = view
-        return features | ({"TTL": self.time_to_live} if self.time_to_live else {})
+            features[STREAM] = view
+        return features | ({TTL: self.time_to_live} if self.time_to_live else {})
 
     def _index(self, index: Json) -> str:
         projection = index.get("Projection", {})
@@ -118,13 +127,16 @@ def definition_of(place: str, members: Json) -> Definition:
                 owner.pop("ProvisionedThroughput", None)
     if "TableName" not in request:
         raise LoadError("the table has no TableName")
+    time_to_live = _time_to_live(members)
+    # A file's escapes can spell a lone surrogate, which no request on the wire could carry.
+    json.dumps([request, time_to_live], ensure_ascii=False).encode()
     name = "PointInTimeRecoverySpecification"
     recovery = conform(_RECOVERY, members.get(name), name)
     is_recoverable = recovery.get("PointInTimeRecoveryEnabled")
     return Definition(
         place,
         request,
-        _time_to_live(members),
+        time_to_live,
         recovery if is_recoverable else None,
         notices=list(strangers(_TABLE, members)),
     )

@@ -27,8 +27,8 @@ class WayIn(NamedTuple):
     key: str | None
     parameter_form: str
     region: str
-    update: str | None = None
-    replace: str | None = None
+    update: str = "update=True"
+    replace: str = "replace=True"
 
     def parameter(self, name: str) -> str:
         return self.parameter_form.replace("NAME", name)
@@ -40,8 +40,6 @@ PYTHON = WayIn(
     key="key=",
     parameter_form='parameters={"NAME": ...}',
     region="region=",
-    update="update=True",
-    replace="replace=True",
 )
 COMMAND_LINE = WayIn(
     paths="the files to load",
@@ -65,6 +63,8 @@ LOAD_ERRORS = (LoadError, DynamoError, OSError, RecursionError, UnicodeEncodeErr
 
 def located(place: object, error: Exception, hint: str = "") -> LoadError:
     """One of `LOAD_ERRORS`, as it reads from a step further out."""
+    if isinstance(error, TimeoutError) and error.errno is None:
+        raise error  # An alarm's, which is no error of the file's.
     cause = str(error)
     if isinstance(error, DynamoError):
         cause = error.message or error.code

@@ -13,6 +13,8 @@ Keys in the manifests start at FOLDER, and each line of `data/*.json.gz` is `{"I
 With `split_by`, FOLDER holds nothing but one such folder for each value, and `_missing` for the
 items without one. Each has the whole definition, and in it `"Split": {"AttributeName", "Value"}`.
 
+Exporting all tables gives a FOLDER that holds one such folder for each.
+
 An export appears whole or not at all, and replaces nothing: an earlier export in the same place
 raises `FileExistsError`. An unknown table raises `LookupError`; a bad `split_by`, `ValueError`.
 """
@@ -87,6 +89,26 @@ def export_through(
             return [Exported(target, whole.finish())]
         counts = _write_parts(staging, definition, description, _items(call, table), split_by)
         return [Exported(target / name, counts[name]) for name in sorted(counts)]
+
+
+def export_all(call: Call, folder: Path, split_by: str | None = None) -> list[Exported]:
+    """Export every table of an endpoint, each to a subfolder of its name."""
+    tables = table_names(call)
+    if not tables:
+        raise LookupError("there is no table to export in this region")
+    names = folder_names([{"S": table} for table in tables], reserved=[ROOT])
+    _refuse_earlier_export(folder, is_split=True)
+    with _staged(folder) as staging:
+        return [
+            Exported(folder / part.folder.relative_to(staging), part.item_count)
+            for table, name in zip(tables, names, strict=True)
+            for part in export_through(call, table, staging / name, split_by)
+        ]
+
+
+def table_names(call: Call) -> list[str]:
+    pages = _pages(call, "ListTables", {}, "LastEvaluatedTableName", "ExclusiveStartTableName")
+    return [name for page in pages for name in page["TableNames"]]
 
 
 class _Part:
@@ -168,7 +190,7 @@ def _definition(call: Call, table: str) -> Json:
     except DynamoError as error:
         if error.code not in ("ResourceNotFoundException", "ValidationException"):
             raise
-        names = ", ".join(call("ListTables", {})["TableNames"]) or "none"
+        names = ", ".join(table_names(call)) or "none"
         raise LookupError(f"no table {table!r} to export; the tables are: {names}") from None
     time_to_live = call("DescribeTimeToLive", {"TableName": table})["TimeToLiveDescription"]
     request = {"ResourceArn": described["TableArn"]}

@@ -43,6 +43,8 @@ def parse(data: bytes) -> Iterator[Any]:
         file = io.BytesIO(data) if data.startswith(BINARY_MARK) else io.StringIO(data.decode())
         for value in read(file, single_value=False, parse_eagerly=False):
             yield from value if _type_of(value) == "LIST" else [value]
+    except TimeoutError:  # An alarm's.
+        raise
     except Exception as error:
         # The reader documents one exception, and raises a dozen kinds.
         raise ValueError(f"it is not valid Ion: {str(error).strip()}") from None

@@ -3,9 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from minidyn import limits
 from minidyn.files.compression import LARGEST_FILE, Compression, decompress
 from minidyn.files.errors import LoadError
 from minidyn.values.plain import Number
@@ -23,7 +26,9 @@ def read_bytes(path: Path) -> bytes:
     """A file's content, decompressed if it is gzip or zstd."""
     try:
         with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
+            # In pieces, as one read would first set aside the whole limit.
+            pieces = iter(partial(file.read, limits.MB), b"")
+            content = b"".join(islice(pieces, LARGEST_FILE // limits.MB + 1))
         kinds = (kind for magic, kind in _MAGIC.items() if content.startswith(magic))
         return decompress(content, next(kinds, "NONE"))
     except ValueError as error:

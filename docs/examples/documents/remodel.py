@@ -13,9 +13,10 @@ def exported_items(folder):
 
 
 def as_document(item):
-    """One spelling of the type, and the keys that put the item in GSI1."""
+    """One spelling of the type and of the sort key, and the keys that put the item in GSI1."""
     return {
         **item,
+        "SK": {"S": "DOC#" + item["SK"]["S"].removeprefix("DOC#")},
         "EntityType": {"S": "Document"},
         "GSI1PK": item["PK"],
         "GSI1SK": item["UpdatedAt"],

@@ -114,6 +114,8 @@ def test_a_drifting_type_hides_items_silently(minidyn, drifted):
 
 
 def test_remodelling_is_export_split_transform_and_import(minidyn, drifted, tmp_path):
+    drifted.delete_item(Key={"PK": "WS#acme", "SK": "DOC#memo-4"})
+    drifted.put_item(Item={"PK": "WS#acme", "SK": "memo-4", "UpdatedAt": "2025-01-04"})
     assert Documents(drifted).recently_changed("acme") == []
 
     minidyn.export("documents", tmp_path / "export", split_by="EntityType")
@@ -122,10 +124,11 @@ def test_remodelling_is_export_split_transform_and_import(minidyn, drifted, tmp_
     documents = [item for part in parts if part not in sound for item in exported_items(part)]
     write_items(tmp_path / "documents.jsonl", map(as_document, documents))
 
-    drifted.delete()
-    app = Documents(boto3.resource("dynamodb").create_table(**TABLE))
-    minidyn.load(*sound, tmp_path / "documents.jsonl", table="documents")
+    # Without `replace`, an item whose key has changed would stay beside its old self.
+    minidyn.load(*sound, tmp_path / "documents.jsonl", table="documents", replace=True)
 
+    app = Documents(drifted)
     assert sort_keys(app.recently_changed("acme")) == [f"DOC#memo-{day}" for day in (4, 3, 2, 1)]
     assert len(app.comments("acme", "memo-1")) == 1
+    assert len(minidyn.items("documents")) == 6
     assert minidyn.advice() == []

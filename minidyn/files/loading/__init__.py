@@ -17,13 +17,14 @@ from minidyn.engine.database import Caller
 from minidyn.files.errors import COMMAND_LINE, PYTEST, PYTHON, LoadError, LoadWarning, WayIn
 from minidyn.files.loading.applying import Outcome, apply_seed
 from minidyn.files.loading.reading import StrPath, read_seed
-from minidyn.files.loading.seed import Seed
+from minidyn.files.loading.seed import Mode, Seed
 from minidyn.protocol import Service
 
 __all__ = [
     "COMMAND_LINE",
     "PYTEST",
     "LoadError",
+    "Mode",
     "Outcome",
     "Seed",
     "apply_seed",
@@ -40,10 +41,13 @@ def load(
     table: str | None = None,
     key: str | Sequence[str] | None = None,
     parameters: Mapping[str, Any] | None = None,
+    update: bool = False,
+    replace: bool = False,
     way_in: WayIn = PYTHON,
     folder: Path = Path(),
 ) -> None:
     """Read and apply, with each notice as a `LoadWarning`. If that raises, nothing is loaded."""
+    mode = Mode.of(update, replace)
     seed = read_seed(
         paths,
         table=table,
@@ -60,7 +64,9 @@ def load(
             warnings.warn(notice, LoadWarning, stacklevel=_depth_of_users_code())
 
     progress = sys.stderr is not None and sys.stderr.isatty()
-    apply_seed(service, caller, seed, progress=progress, report=report)
+    outcome = apply_seed(service, caller, seed, mode=mode, progress=progress, report=report)
+    for change in outcome.changes:
+        print(change)
 
 
 def _depth_of_users_code() -> int:

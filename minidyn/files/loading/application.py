@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
 from minidyn.engine.database import Caller
 from minidyn.files.errors import LOAD_ERRORS, located
@@ -23,22 +24,8 @@ def install_application(
     service: Service, caller: Caller, installers: list[Installer], warn: Callable[[str], None]
 ) -> None:
     for install in installers:
-        with _only_warning(warn), all_or_nothing(service):
-            install(service, caller)
-
-
-@contextmanager
-def all_or_nothing(service: Service) -> Iterator[None]:
-    """Use it under the lock."""
-    journal = service.database.journal
-    mark = journal.mark()
-    try:
-        yield
-    except BaseException:
-        journal.restore(mark)
-        raise
-    finally:
-        journal.release(mark)
+        with _only_warning(warn):
+            service.database.atomically(partial(install, service, caller))
 
 
 @contextmanager

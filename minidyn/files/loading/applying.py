@@ -1,7 +1,6 @@
 """Put a seed into the emulator: all of it, or nothing."""
 
 import gc
-import json
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,12 +10,21 @@ from itertools import islice
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller
 from minidyn.engine.tables import changeable_table
-from minidyn.engine.writes import Write, apply_change, plan, resolve_write
+from minidyn.engine.writes import ResolvedWrite, Write, apply_change, plan, resolve_write
+from minidyn.files.definitions import Definition
 from minidyn.files.errors import LOAD_ERRORS, at, located, shown
-from minidyn.files.loading.application import all_or_nothing, install_application
+from minidyn.files.exporting import table_names
+from minidyn.files.loading.application import install_application
 from minidyn.files.loading.placing import placed
-from minidyn.files.loading.seed import Batch, Keys, Seed
-from minidyn.files.loading.tables import add_table, keys_for_items, table_names, writes_of
+from minidyn.files.loading.seed import Batch, Keys, Mode, Seed
+from minidyn.files.loading.tables import add_table, drift, keys_for_items, writes_of
+from minidyn.files.loading.updating import (
+    bring_in_line,
+    counted,
+    delete_others,
+    drop,
+    settled_table,
+)
 from minidyn.protocol import Service
 from minidyn.values import TYPES, Json
 
@@ -32,6 +40,7 @@ Advance = Callable[[int], None]
 @dataclass
 class Outcome:
     changes: list[str] = field(default_factory=list)
+    """What an update or a replacement did, a line for each thing."""
     notices: list[str] = field(default_factory=list)
     """Besides the seed's own."""
 
@@ -41,39 +50,111 @@ def apply_seed(
     caller: Caller,
     seed: Seed,
     *,
+    mode: Mode = Mode.ADD,
+    is_restart: bool = False,
     progress: bool = False,
     label: str = "Loading",
     report: Callable[[Outcome], None] | None = None,
 ) -> Outcome:
-    """`report` is called before the load is final, so that it can still undo it by raising."""
-    database = service.database
+    """`report` is called before the load is final, so that it can still undo it by raising.
 
-    def call(operation: str, request: Json) -> Json:
-        # A file's escapes can spell a lone surrogate, which no request on the wire could carry.
-        json.dumps(request, ensure_ascii=False, default=str).encode()
-        return service.call(operation, request, caller)
+    At a restart, the data has been worked on since the seed was first applied, and outranks it.
+    """
 
     def work() -> Outcome:
-        outcome = Outcome()
-        with all_or_nothing(service):
-            by_table = placed(seed, table_names(call), outcome.notices.append)
-            for definition in seed.definitions:
-                with at(definition.place):
-                    if notice := add_table(call, definition, seed.way_in):
-                        outcome.notices.append(f"{definition.place}: {notice}")
+        load = _Load(service, caller, seed, mode)
+        if is_restart and mode is Mode.ADD:
+            load.compare()
+        else:
             with progress_bar(seed, label, progress) as advance:
-                for name, batches in by_table.items():
-                    keys = keys_for_items(call, seed, name, batches)
-                    for batch in batches:
-                        with at(batch.place):
-                            _write(Context(database, caller), name, keys, batch, advance)
-            install_application(service, caller, seed.installers, outcome.notices.append)
-            if report:
-                report(outcome)
-        return outcome
+                load.apply(advance, seeds_old_tables=mode is Mode.REPLACE or not is_restart)
+        install_application(service, caller, seed.installers, load.outcome.notices.append)
+        if report:
+            report(load.outcome)
+        return load.outcome
 
     with _collector_paused():
-        return database.atomically(work)
+        return service.database.atomically(work)
+
+
+class _Load:
+    def __init__(self, service: Service, caller: Caller, seed: Seed, mode: Mode) -> None:
+        self.outcome = Outcome()
+        self._service = service
+        self._context = Context(service.database, caller)
+        self._seed = seed
+        self._mode = mode
+
+    def compare(self) -> None:
+        for definition in self._seed.definitions:
+            with at(definition.place):
+                self._note(definition.place, drift(self._call, definition, self._seed.way_in))
+        if self._seed.batches:
+            self._pass_over_items("the data file exists")
+
+    def apply(self, advance: Advance, *, seeds_old_tables: bool) -> None:
+        seed, old_tables = self._seed, table_names(self._call)
+        by_table = placed(seed, old_tables, self.outcome.notices.append)
+        for definition in seed.definitions:
+            with at(definition.place):
+                self._define(definition)
+        for name in {definition.name: None for definition in seed.definitions} | by_table:
+            batches = by_table.get(name, [])
+            if seeds_old_tables or name not in old_tables:
+                self._fill(name, batches, advance)
+            elif batches:
+                self._pass_over_items(f"the table {name} exists")
+
+    def _define(self, definition: Definition) -> None:
+        if self._mode is Mode.ADD:
+            self._note(definition.place, add_table(self._call, definition, self._seed.way_in))
+            return
+        for change in bring_in_line(self._context, self._call, definition, self._seed, self._mode):
+            self._changed(definition.name, change)
+
+    def _fill(self, name: str, batches: list[Batch], advance: Advance) -> None:
+        context, is_replacing = self._context, self._mode is Mode.REPLACE
+        written: set[bytes] = set()
+        if batches:
+            with at(batches[0].place):
+                self._drop_if_keyed_anew(name)
+            keys = keys_for_items(self._call, self._seed, name, batches)
+            for batch in batches:
+                with at(batch.place):
+                    for run in _write(Context(context.database, context.caller), name, keys, batch):
+                        advance(len(run))
+                        if is_replacing:
+                            written.update(resolved.position for _, resolved in run)
+        if is_replacing and (count := delete_others(context, context.table(name), written)):
+            self._changed(name, f"delete {counted(count)} that the files do not have")
+
+    def _drop_if_keyed_anew(self, name: str) -> None:
+        """A key that is given with the items stands for a definition that the files lack."""
+        seed = self._seed
+        if self._mode is not Mode.REPLACE or any(d.name == name for d in seed.definitions):
+            return
+        table = settled_table(self._context, name)
+        is_meant = name == seed.table or all(batch.table == name for batch in seed.batches)
+        if table and seed.key and is_meant:
+            types = table.definition.attribute_types
+            if seed.key.primary != table.key.names or seed.key.types.items() - types.items():
+                self._changed(name, f"change the key: {drop(self._context, table)}")
+
+    def _pass_over_items(self, cause: str) -> None:
+        self.outcome.notices.append(
+            f"{cause}, so the files' items are not loaded; "
+            f"give {self._seed.way_in.replace} to start again from them"
+        )
+
+    def _changed(self, table: str, change: str) -> None:
+        self.outcome.changes.append(f"{table}: {change}")
+
+    def _note(self, place: str, notice: str | None) -> None:
+        if notice:
+            self.outcome.notices.append(f"{place}: {notice}")
+
+    def _call(self, operation: str, request: Json) -> Json:
+        return self._service.call(operation, request, self._context.caller)
 
 
 @contextmanager
@@ -103,7 +184,10 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _write(context: Context, name: str, keys: Keys, batch: Batch, advance: Advance) -> None:
+def _write(
+    context: Context, name: str, keys: Keys, batch: Batch
+) -> Iterator[list[tuple[int, ResolvedWrite]]]:
+    """Write a batch, and yield each run of it once that is done."""
     table = changeable_table(context, name)
     writes = writes_of(batch, keys)
     while run := list(islice(writes, _RUN_LENGTH)):
@@ -118,7 +202,7 @@ def _write(context: Context, name: str, keys: Keys, batch: Batch, advance: Advan
                 apply_change(context, plan(context, target))
             except LOAD_ERRORS as error:
                 raise located(f"{batch.unit} {number}", error) from None
-        advance(len(run))
+        yield targets
 
 
 def _hint(write: Write, keys: Keys) -> str:

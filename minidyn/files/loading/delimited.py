@@ -4,13 +4,13 @@ The table's key settles what a sniffer could only guess: the header is the row t
 and the separator is the one that makes it do so. Whatever stands above that row is a title.
 """
 
-import csv
 import io
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minidyn import limits
 from minidyn.files.errors import LoadError, at, shown
@@ -21,6 +21,21 @@ from minidyn.values import Json
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100
 """Lines."""
+
+
+def _private_csv() -> Any:
+    """The standard reader's limit on a cell is below an item's size, and is the module's own state.
+
+    So we raise it in an instance of the module that nobody else in the process uses.
+    """
+    spec: Any = find_spec("_csv")
+    module: Any = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.field_size_limit(2 * limits.ITEM_SIZE)
+    return module
+
+
+csv = _private_csv()
 
 
 class _Header(NamedTuple):
@@ -97,8 +112,6 @@ def _lines(text: str) -> Iterator[str]:
 
 def _rows(text: str, header: _Header) -> Iterator[tuple[int, list[str]]]:
     """The header and what follows it, each row with the line that it starts on."""
-    # The module's own limit is below the size of an item.
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * limits.ITEM_SIZE))
     reader = csv.reader(
         islice(_lines(text), header.line - 1, None),
         delimiter=header.separator,

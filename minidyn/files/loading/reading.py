@@ -17,7 +17,6 @@ from minidyn.files.templates.tables import stack_tables
 
 StrPath = str | os.PathLike[str]
 
-_TYPED_KEY = re.compile(r"(.+):([SNB])")
 _TABLE_AND_PATH = re.compile(r"([-\w.]+)=(.+)", re.ASCII | re.DOTALL)
 
 
@@ -33,7 +32,7 @@ def read_seed(
     folder: Path = Path(),
 ) -> Seed:
     """Each of `paths` starts from `folder`, and may be written `TABLE=PATH`."""
-    keys = None if key is None else _keys(key)
+    keys = None if key is None else Keys.parse(key)
     sources = [_source(os.fspath(path), folder) for path in paths]
     given = {name: _parameter(value) for name, value in (parameters or {}).items()}
     reading = Reading(region, account_id, given, way_in, {p.resolve() for _, p in sources})
@@ -42,17 +41,21 @@ def read_seed(
     parts = read_parts(sources, reading)
     definitions = [part for part in parts if isinstance(part, Definition)]
     batches = [part for part in parts if isinstance(part, Batch)]
-    if sources and not (parts or any(map(_is_of_use, reading.stacks))):
+    has_application = any(map(_has_application, reading.stacks))
+    # A table that its condition leaves out is no reason to refuse.
+    types = {resource.type for stack in reading.stacks for resource in stack.resources.values()}
+    if sources and not (parts or has_application or types.intersection(TABLE_TYPES)):
         notices = "".join(f"\n  {notice}" for notice in reading.notices)
         raise LoadError(f"{files}: there is no DynamoDB table or item to load{notices}")
     if table:
         _direct(parts, table, reading)
     definitions = _one_each(definitions, reading)
     installers = read_application(reading)
-    if unused := sorted(given.keys() - reading.taken):
-        with at(files):
-            check_parameters(unused, reading)
-    return Seed(definitions, batches, way_in, table, keys, installers, reading.notices)
+    with at(files):
+        check_parameters(reading)
+    return Seed(
+        definitions, batches, way_in, table, keys, installers, has_application, reading.notices
+    )
 
 
 def read_parts(
@@ -83,11 +86,11 @@ def read_parts(
     return expanded
 
 
-def check_parameters(unused: list[str], reading: Reading) -> None:
+def check_parameters(reading: Reading) -> None:
     """A misspelt parameter would leave its default in force, and so name another table."""
     # Only CloudFormation has to declare what it takes.
     is_declared = reading.stacks and not any(stack.service for stack in reading.stacks)
-    for name in unused:
+    for name in sorted(reading.parameters.keys() - reading.taken):
         if is_declared and name != "stage":
             known = ", ".join(sorted(name for name in reading.taken if "::" not in name))
             raise LoadError(f"there is no parameter {name}; declared: {known or 'none'}")
@@ -101,17 +104,6 @@ def _source(written: str, folder: Path) -> tuple[str | None, Path]:
     return None, folder / written
 
 
-def _keys(key: str | Sequence[str]) -> Keys:
-    names, types = [], {}
-    for part in map(str.strip, key.split(",") if isinstance(key, str) else key):
-        if typed := _TYPED_KEY.fullmatch(part):
-            types[typed[1]] = typed[2]
-        names.append(typed[1] if typed else part)
-    if not 1 <= len(set(names)) == len(names) <= 2 or not all(names):
-        raise LoadError(f"the key {key!r} must be one name or two, such as PK,SK or id:N")
-    return Keys(tuple(names), types)
-
-
 def _parameter(value: Any) -> str:
     """As it would be typed on a command line."""
     if isinstance(value, list | tuple):
@@ -119,12 +111,9 @@ def _parameter(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def _is_of_use(stack: Stack) -> bool:
-    """Whether it has functions or roles, or a table that only its condition leaves out."""
-    types = {resource.type for resource in stack.resources.values()}
-    return bool(types & {*TABLE_TYPES, *FUNCTION_TYPES, "AWS::IAM::Role"}) or bool(
-        stack.service and stack.service.has_functions
-    )
+def _has_application(stack: Stack) -> bool:
+    has_functions = stack.service and stack.service.has_functions
+    return bool(has_functions or stack.of_type(*FUNCTION_TYPES, "AWS::IAM::Role"))
 
 
 def _redirect(parts: Sequence[Part], table: str) -> None:

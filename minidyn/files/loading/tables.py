@@ -1,6 +1,6 @@
 """Have a seed's tables exist. Only API calls are made, so any endpoint will do."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from minidyn.engine.writes import Write
 from minidyn.errors import DynamoError
@@ -15,26 +15,17 @@ from minidyn.files.definitions import (
     key_schema,
 )
 from minidyn.files.errors import LOAD_ERRORS, LoadError, WayIn, at, located, shown
+from minidyn.files.exporting import Call
 from minidyn.files.loading.seed import Batch, Keys, Seed
 from minidyn.values import SCALAR_TYPES, Json, type_of
-
-Call = Callable[[str, Json], Json]
-"""An operation and its request, to the reply. An error is raised as `DynamoError`."""
-
-
-def table_names(call: Call) -> list[str]:
-    page = call("ListTables", {})
-    names: list[str] = page["TableNames"]
-    while last := page.get("LastEvaluatedTableName"):
-        page = call("ListTables", {"ExclusiveStartTableName": last})
-        names += page["TableNames"]
-    return names
 
 
 def existing_definition(call: Call, name: str) -> Definition | None:
     table = find_table(call, name)
     if table is None:
         return None
+    if table["TableStatus"] in ("CREATING", "DELETING"):  # AWS does not tell of its TTL.
+        return described(name, table)
     return described(name, table, call("DescribeTimeToLive", {"TableName": name}))
 
 
@@ -44,21 +35,28 @@ def add_table(call: Call, definition: Definition, way_in: WayIn) -> str | None:
     if existing is None:
         create(call, definition)
         return None
-    found = differences_that_count(existing, definition)
+    found = _differences(existing, definition)
     if any(difference.new for difference in found):
         raise LoadError(disagreement(definition.name, found, way_in))
     return disagreement(definition.name, found, way_in) if found else None
 
 
-def differences_that_count(existing: Definition, definition: Definition) -> list[Difference]:
+def drift(call: Call, definition: Definition, way_in: WayIn) -> str | None:
+    """How the table differs from the file, if it does. Nothing is changed."""
+    existing = existing_definition(call, definition.name)
+    if existing is None:
+        return f"the table {definition.name} is missing; give {way_in.update} to create it"
+    found = _differences(existing, definition)
+    return disagreement(definition.name, found, way_in) if found else None
+
+
+def _differences(existing: Definition, definition: Definition) -> list[Difference]:
     found = [] if definition.is_renamed else differences(existing, definition)
     return [each for each in found if each.feature == KEY or not definition.is_exported]
 
 
 def disagreement(name: str, found: list[Difference], way_in: WayIn) -> str:
-    if way_in.update is None:
-        advice = "update or delete the table first"
-    elif any(difference.feature == KEY for difference in found):
+    if any(difference.feature == KEY for difference in found):
         advice = f"give {way_in.replace} to make it anew, without its items"
     else:
         advice = f"give {way_in.update} to bring it in line"
@@ -97,6 +95,7 @@ def create(call: Call, definition: Definition) -> None:
 def keys_for_items(call: Call, seed: Seed, name: str, batches: list[Batch]) -> Keys:
     """Those of the table, which is created if it is missing and the seed has a key for it."""
     with at(batches[0].place):
+        "".join([name, *(seed.key.primary if seed.key else ())]).encode()  # No lone surrogate.
         table = find_table(call, name)
         if table is None and seed.key is None:
             creating = f", or give {seed.way_in.key} to create it" if seed.way_in.key else ""

@@ -1,13 +1,17 @@
 """NoSQL Workbench models: tables, and the items in them and in their facets."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from minidyn.files.conforming import inside, mapping, mappings, sequence, text
+from minidyn.engine.writes import Write
+from minidyn.files.conforming import flag, inside, mapping, mappings, sequence, text
 from minidyn.files.definitions import GLOBAL, LOCAL, ON_DEMAND, definition_of
 from minidyn.files.errors import at
-from minidyn.files.loading.items import listed_items
+from minidyn.files.loading.items import listed_items, write_of
 from minidyn.files.loading.seed import Part
-from minidyn.values import Json, members_of
+from minidyn.files.parsing import json_line
+from minidyn.values import SET_TYPES, TYPES, Json, Value, members_of
+from minidyn.values.plain import Number, typed_map, typed_value
 
 _ROLES = {"PartitionKey": "HASH", "SortKey": "RANGE"}
 _USUAL_THROUGHPUT = {"ReadCapacityUnits": 5, "WriteCapacityUnits": 5}
@@ -30,7 +34,39 @@ def model_parts(place: str, model: Json) -> Iterator[Part]:
             owners = {"": table} | {f".TableFacets[{n}]": facet for n, facet in facets}
             for step, owner in owners.items():
                 if items := sequence(owner.get("TableData"), "TableData"):
-                    yield listed_items(f"{place}: {path}{step}.TableData", items, definition.name)
+                    batch = listed_items(f"{place}: {path}{step}.TableData", items, definition.name)
+                    batch.decode = _write_of
+                    yield batch
+
+
+def _write_of(item: Any) -> Write:
+    typed = {name: typed_value(value, _tightened) for name, value in mapping(item).items()}
+    return write_of({"PutRequest": {"Item": typed}})
+
+
+def _tightened(value: Json, levels: int) -> Value:
+    """Workbench keeps what was typed into a cell: plain JSON in a map or a list, or its text."""
+    if not _is_tagged(value):
+        return typed_map(value, _tightened, levels)
+    ((kind, content),) = value.items()
+    if kind in ("M", "L", *SET_TYPES) and type(content) is str:
+        content = json_line(content)
+    if kind in ("M", "L") and _is_tagged(content) and kind in content:
+        # The cell held the whole typed value, unless this is a member that is named M.
+        content = content if _is_tagged(content[kind]) else content[kind]
+    if kind == "M":
+        return typed_map(mapping(content), _tightened, levels)
+    if kind == "L":
+        return typed_value(sequence(content), _tightened, levels)
+    if kind in SET_TYPES:
+        return {kind: [text(member) for member in sequence(content)]}
+    if kind in ("BOOL", "NULL"):
+        return {kind: flag(content)}
+    return {kind: str(content) if type(content) is Number else content}
+
+
+def _is_tagged(value: Any) -> bool:
+    return isinstance(value, dict) and len(value) == 1 and value.keys() <= TYPES
 
 
 def _members(table: Json) -> Json:

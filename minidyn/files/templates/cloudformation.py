@@ -54,7 +54,13 @@ def is_template(document: Json) -> bool:
 
 
 def read_template(path: Path, document: Json, reading: Reading) -> Stack:
-    found = _by_cdk(path) or _by_amplify(path, reading) or _by_sam(path, reading) or _Deployment()
+    found = (
+        _by_cdk(path)
+        or _by_amplify(path, reading)
+        or _by_sam(path, reading)
+        or _by_sam(reading.twin or path, reading)
+        or _Deployment()
+    )
     stack = Stack(reading, path, document, **found._asdict())
     read_nested_stacks(stack)
     return stack

@@ -55,6 +55,8 @@ class Reading:
     way_in: WayIn
     files: set[Path] = field(default_factory=set)
     """The files and folders that the load was given."""
+    twin: Path | None = None
+    """Another version of the template, whose samconfig will do if this one has none."""
     stacks: list["Stack"] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     taken: set[str] = field(default_factory=set)

@@ -1,0 +1,86 @@
+"""`minidyn diff`: what deploying one template over another does to each table."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from minidyn.cli.settings import environment_region, parameters
+from minidyn.emulator.assembly import Assembly
+from minidyn.engine.database import Options
+from minidyn.errors import DynamoError
+from minidyn.files.definitions import Definition
+from minidyn.files.deploying import Side, Verdict, verdicts
+from minidyn.files.errors import COMMAND_LINE, LoadError
+from minidyn.files.loading.reading import check_parameters, read_parts
+from minidyn.files.loading.tables import create
+from minidyn.files.templates.stacks import Reading
+
+
+class _Unreadable(click.ClickException):
+    exit_code = 2
+
+
+@click.command()
+@click.argument("old", type=click.Path(path_type=Path))
+@click.argument("new", type=click.Path(path_type=Path))
+@click.option(
+    "--param",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=parameters,
+    help="A parameter of either template; repeatable.",
+)
+@click.option("--region", help="The region of the deployment.  [default: the environment's]")
+def diff(old: Path, new: Path, param: dict[str, str], region: str | None) -> None:
+    """Say what deploying NEW over OLD does to each table.
+
+    Exits with 1 if that fails or loses data, and with 2 if a file cannot be read.
+    """
+    region = region or environment_region() or "us-east-1"
+    reading = partial(Reading, region, Options().account_id, param, COMMAND_LINE)
+    before, after = reading(twin=new), reading(twin=old)
+    try:
+        sides = _side(old, before), _side(new, after)
+        after.taken |= before.taken
+        check_parameters(after)
+        found = verdicts(*sides, partial(_refusal, region))
+    except LoadError as error:
+        raise _Unreadable(str(error)) from None
+    for notice in dict.fromkeys(before.notices + after.notices):
+        click.echo(f"Notice: {notice}", err=True)
+    for verdict in found:
+        _print(verdict)
+    if not found:
+        click.echo("Neither has a table.")
+    elif not all(table.resource for side in sides for table in side.tables):
+        click.echo("These are the changes only. How they are made is up to the tool that deploys.")
+    if any(verdict.is_harmful for verdict in found):
+        raise SystemExit(1)
+
+
+def _side(path: Path, reading: Reading) -> Side:
+    parts = read_parts([(None, path)], reading)
+    tables = [part for part in parts if isinstance(part, Definition)]
+    if parts and not tables and not reading.stacks:
+        raise LoadError(f"{path}: this is no template, plan or table definition")
+    return Side(tables, reading.stacks)
+
+
+def _refusal(region: str, table: Definition) -> str | None:
+    scratch = Assembly(Options(), region)
+    try:
+        create(partial(scratch.service.call, caller=scratch.caller()), table)
+    except DynamoError as error:
+        return error.message or error.code
+    return None
+
+
+def _print(verdict: Verdict) -> None:
+    click.echo(f"{verdict.table}: {verdict.outcome}")
+    for detail in verdict.details:
+        click.echo(f"  {detail}")
+    if verdict.safe_steps:
+        click.echo("  The safe way, one deployment at a time:")
+    for number, step in enumerate(verdict.safe_steps, 1):
+        click.echo(f"    {number}. {step}")
