@@ -9,6 +9,7 @@ A server reads its seed once, and applies it again at each reset.
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from traceback import walk_stack
 from typing import Any
@@ -18,6 +19,7 @@ from minidyn.files.errors import COMMAND_LINE, PYTEST, PYTHON, LoadError, LoadWa
 from minidyn.files.loading.applying import Outcome, apply_seed
 from minidyn.files.loading.reading import StrPath, read_seed
 from minidyn.files.loading.seed import Mode, Seed
+from minidyn.files.loading.sharing import share_with_other_keys
 from minidyn.protocol import Service
 
 __all__ = [
@@ -64,8 +66,14 @@ def load(
             warnings.warn(notice, LoadWarning, stacklevel=_depth_of_users_code())
 
     progress = sys.stderr is not None and sys.stderr.isatty()
-    outcome = apply_seed(service, caller, seed, mode=mode, progress=progress, report=report)
-    for change in outcome.changes:
+    apply = partial(apply_seed, service, seed=seed, mode=mode)
+
+    def work() -> Outcome:
+        outcome = apply(caller, progress=progress, report=report)
+        share_with_other_keys(service.database, caller, apply)
+        return outcome
+
+    for change in service.database.atomically(work).changes:
         print(change)
 
 
