@@ -64,6 +64,17 @@ def test_an_index_is_charged_for_what_changes_in_it(client, make_table):
         }
 
 
+def test_a_transaction_lists_its_oldest_table_first(client, make_table):
+    def created(table):
+        return client.describe_table(TableName=table)["Table"]["CreationDateTime"]
+
+    tables = sorted([make_table(), make_table()], key=created)
+    gets = [{"Get": {"TableName": table, "Key": KEY}} for table in reversed(tables)]
+    reply = client.transact_get_items(TransactItems=gets, ReturnConsumedCapacity="TOTAL")
+    listed = [cost["TableName"] for cost in reply["ConsumedCapacity"]]
+    assert list(map(created, listed)) == list(map(created, tables))
+
+
 def test_a_transaction_doubles_the_table_and_not_the_index(client, make_table):
     table = make_table(GlobalSecondaryIndexes=[index("gsi", "g")])
     reply = client.transact_write_items(

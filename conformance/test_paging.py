@@ -162,10 +162,13 @@ def test_each_page_of_a_select_pays_for_its_own_reads(select):
 
 
 @pytest.mark.measured
-@pytest.mark.parametrize(("limit", "last"), [(10, {"pk": S("09")}), (11, None)])
-def test_only_a_page_of_limit_items_has_a_last_key(select, limit, last):
+@pytest.mark.parametrize(
+    ("limit", "last_keys"), [(6, ["05", "11"]), (10, ["09", None]), (11, [None, None])]
+)
+def test_only_a_page_of_limit_items_has_a_last_key(select, limit, last_keys):
     pages = select(f"pk IN {names(range(12))}", Limit=limit)
-    assert [page.get("LastEvaluatedKey") for page in pages] == [last, None]
+    expected = [key and {"pk": S(key)} for key in last_keys]
+    assert [page.get("LastEvaluatedKey") for page in pages] == expected
 
 
 @pytest.mark.measured

@@ -172,12 +172,12 @@ def test_a_scan_pages_through_everything(select):
     assert " ".join(pages(select, "", Limit=4)).split() == keys(select("")).split()
 
 
-@pytest.mark.documented
-def test_a_page_stops_at_a_megabyte_across_its_keys(client, table):
+@pytest.mark.measured
+def test_a_page_of_whole_keys_stops_short_of_a_megabyte(client, table):
     for sk in "1234":
         client.put_item(TableName=table, Item={"pk": S("a"), "sk": S(sk), "p": S("x" * 390_000)})
     where = f"WHERE pk = 'a' AND sk IN {list('1234')}"
-    assert list(pages(selector(client, table), where, columns="pk, sk")) == ["a1 a2 a3", "a4"]
+    assert list(pages(selector(client, table), where, columns="pk, sk")) == ["a1 a2", "a3 a4"]
 
 
 @pytest.mark.measured

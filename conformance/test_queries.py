@@ -99,6 +99,10 @@ REFUSALS = {
         {"FilterExpression": "sk = :p"},
         "Filter Expression can only contain non-primary key attributes: Primary key attribute: sk",
     ),
+    "an operator that no key takes": (
+        {"condition": "OR sk = :p"},
+        "Invalid KeyConditionExpression: Invalid operator used in KeyConditionExpression",
+    ),
     "three conditions": (
         {"condition": "AND sk = :p AND third = :p"},
         "The number of query conditions (3) exceeds the number of key attributes defined in the "

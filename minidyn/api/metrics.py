@@ -43,7 +43,10 @@ def consumed_capacity(
     for charge in charges:
         by_table.setdefault(charge.table, []).append(charge)
     by_index = request["ReturnConsumedCapacity"] == "INDEXES"
-    return [_table_entry(group, by_index, transactional) for group in by_table.values()]
+    tables = list(by_table)
+    if transactional:
+        tables.sort(key=lambda table: table.definition.created_at)
+    return [_table_entry(by_table[table], by_index, transactional) for table in tables]
 
 
 def _table_entry(charges: list[Charge], by_index: bool, transactional: bool) -> Json:

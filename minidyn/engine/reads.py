@@ -126,8 +126,6 @@ def read_page(context: Context, read: Read) -> Page:
     records = rows.between(read.low, read.high, read.forward)
     index = read.index if read.index and read.index.projected_names is not None else None
     fetching = index is not None and read.fetches_items
-    if index and not fetching:
-        records = map(index.projected_record, records)
     if fetching:
         records = _fetched(context, read, records)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from minidyn.errors import DynamoError, Stage, validation_error
+from minidyn.errors import DynamoError
 from minidyn.expressions.rules import Checklist, condition_rules, expression_error
 from minidyn.expressions.tree import Attribute, Call, Node, Operation, Parameter, Values, clauses
 from minidyn.values import Value
@@ -79,7 +79,7 @@ def _not_a_key_test(clause: Operation | Call) -> DynamoError:
     paths = sum(isinstance(operand, Attribute) for operand in operands)
     opening = f"Invalid condition in {PARAMETER}: "
     if operator not in KEY_OPERATORS:
-        message = f"Invalid operator used in {PARAMETER}: {operator}"
+        message = f"Invalid operator used in {PARAMETER}"
     elif any(isinstance(operand, Call) for operand in operands):
         message = f"{PARAMETER}s cannot contain nested operations"
     elif paths > 1:
@@ -89,5 +89,5 @@ def _not_a_key_test(clause: Operation | Call) -> DynamoError:
     elif isinstance(operands[0], Parameter) and operator not in _MIRRORED:
         message = f"{opening}{operator} operator must have the key attribute as its first operand"
     else:
-        message = f"Invalid {PARAMETER}: {PARAMETER}s cannot have conditions on nested attributes"
-    return validation_error(message, Stage.REQUEST)
+        message = f"{PARAMETER}s cannot have conditions on nested attributes"
+    return expression_error(PARAMETER, message)

@@ -59,7 +59,7 @@ class Tokens:
 
     def syntax_error(self) -> DynamoError:
         around = self._tokens[max(self.position - 1, 0) : self.position + 2]
-        near = self._text[around[0].start : around[-1].end]
+        near = self._text[around[0].start if self.position else 0 : around[-1].end]
         token = self._tokens[self.position].text
         return expression_error(self.parameter, f'Syntax error; token: "{token}", near: "{near}"')
 

@@ -88,8 +88,8 @@ def execute_statement(context: Context, request: Json) -> Json:
         reply = {"Items": json_array(page.items)}
         if page.left:
             reply["NextToken"] = next_tokens.write(request, page.left)
-            if len(page.items) == request.get("Limit"):
-                reply["LastEvaluatedKey"] = page.last_key
+        if len(page.items) == request.get("Limit"):
+            reply["LastEvaluatedKey"] = page.last_key
     else:
         target = _resolve_statement(table, statement, checked_key(table.key, statement), request)
         returned = _run_write(context, statement, target)

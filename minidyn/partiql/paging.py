@@ -18,6 +18,7 @@ from minidyn.errors import DynamoError
 from minidyn.partiql.next_tokens import Bookmark, invalid_token
 from minidyn.partiql.selects import Plan
 from minidyn.storage.settings import BillingMode
+from minidyn.storage.tables import size_of
 from minidyn.values import Item
 
 _READS_PER_PAGE = 10
@@ -49,7 +50,12 @@ def select_page(
         try:
             if bookmark.read in context.denied:
                 raise context.denied[bookmark.read]
-            page = _visit(context, plan, bookmark, limit, size_limit)
+            read = _resumed(plan.read(bookmark.read), bookmark.after)
+            if _size_of_lone_item(read) > size_limit:
+                unvisited.appendleft(bookmark)
+                break
+            read.limit, read.size_limit = limit, size_limit
+            page = read_page(context, read)
         except DynamoError as error:
             errors.append(error)
             unfinished.append(bookmark)
@@ -80,20 +86,18 @@ def _in_hash_order(bookmarks: Sequence[Bookmark]) -> list[Bookmark]:
     return sorted(bookmarks, key=lambda bookmark: bookmark.read % buckets)
 
 
-def _visit(
-    context: Context, plan: Plan, bookmark: Bookmark, limit: int | None, size_limit: int
-) -> Page:
-    read = plan.read(bookmark.read)
-    if bookmark.after:
-        _resume(read, bookmark.after)
-    read.limit, read.size_limit = limit, size_limit
-    return read_page(context, read)
+def _resumed(read: Read, position: bytes) -> Read:
+    if position:
+        if position < read.low or (read.high is not None and position >= read.high):
+            raise invalid_token()
+        read.resume_after(position)
+    return read
 
 
-def _resume(read: Read, position: bytes) -> None:
-    if position < read.low or (read.high is not None and position >= read.high):
-        raise invalid_token()
-    read.resume_after(position)
+def _size_of_lone_item(read: Read) -> int:
+    """For a read of one whole key: a page stops short of such an item if it would not fit."""
+    is_get = read.index is None and all(test.operator == "=" for test in read.key_tests)
+    return size_of(read.table.rows.get(read.low)) if is_get else 0
 
 
 def _is_finished(context: Context, plan: Plan, read: Read, last_key: Item) -> bool:

@@ -60,6 +60,7 @@ CONDITIONS = {
     "": "The expression can not be empty;",
     "é" * 2049: f"{TOO_LONG} expression size: 4098",
     "a = = b": syntax("=", "= = b"),
+    "  = a": syntax("=", "  = a"),
     "f(": syntax("<EOF>", "("),
     "!!!": syntax("!", "!!"),
     "a": syntax("<EOF>", "a"),
@@ -148,15 +149,15 @@ PROJECTIONS = {
 }
 
 PREFIX = "Invalid KeyConditionExpression: "
-BAD_CONDITION = "Invalid condition in KeyConditionExpression: "
-BAD_OPERATOR = "Invalid operator used in KeyConditionExpression: "
+BAD_CONDITION = PREFIX + "Invalid condition in KeyConditionExpression: "
+BAD_OPERATOR = PREFIX + "Invalid operator used in KeyConditionExpression"
 KEY_CONDITIONS = {
     "p = :s OR c = :x": PREFIX + NO_VALUE + ":x",
-    "p = :s OR c = :s": BAD_OPERATOR + "OR",
-    "p = :s AND NOT c = :s": BAD_OPERATOR + "NOT",
-    "p <> :s": BAD_OPERATOR + "<>",
-    "attribute_exists(p)": BAD_OPERATOR + "attribute_exists",
-    "size(p) = :n": "KeyConditionExpressions cannot contain nested operations",
+    "p = :s OR c = :s": BAD_OPERATOR,
+    "p = :s AND NOT c = :s": BAD_OPERATOR,
+    "p <> :s": BAD_OPERATOR,
+    "attribute_exists(p)": BAD_OPERATOR,
+    "size(p) = :n": PREFIX + "KeyConditionExpressions cannot contain nested operations",
     "p = c": BAD_CONDITION + "Multiple attribute names used in one condition",
     ":s = :s": BAD_CONDITION + "No key attribute specified",
     "begins_with(:s, c)": (
