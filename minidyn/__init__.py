@@ -7,14 +7,16 @@ if TYPE_CHECKING:
     from minidyn.emulator.facade import Emulator
     from minidyn.emulator.mocking import mock
     from minidyn.explore.results import Counterexample
+    from minidyn.files.errors import LoadWarning
     from minidyn.insight import BudgetExceeded
 
-__all__ = ["BudgetExceeded", "Counterexample", "Emulator", "mock"]
+__all__ = ["BudgetExceeded", "Counterexample", "Emulator", "LoadWarning", "mock"]
 
 _MODULES = {
     "BudgetExceeded": "insight",
     "Counterexample": "explore.results",
     "Emulator": "emulator.facade",
+    "LoadWarning": "files.errors",
     "mock": "emulator.mocking",
 }
 

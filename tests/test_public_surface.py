@@ -16,6 +16,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 EMULATOR = {
     "BudgetExceeded": None,
     "Counterexample": None,
+    "LoadWarning": None,
     "advice": "(*, ignore=())",
     "budget": "(*, requests=None, scans=None, read_units=None, write_units=None)",
     "client": "(service_name='dynamodb', **keywords)",
@@ -32,7 +33,8 @@ EMULATOR = {
     "intercept": "()",
     "items": "(table, *, region=None)",
     "least_privilege": "(calls)",
-    "load": "(*paths, table=None, key=None, parameters=None, region=None)",
+    "load": "(*paths, table=None, key=None, parameters=None, region=None, "
+    "update=False, replace=False)",
     "record": "()",
     "reset": "()",
     "resource": "(service_name='dynamodb', **keywords)",
@@ -69,8 +71,9 @@ SERVER_FLAGS = """
 FLAGS = {
     "serve": SERVER_FLAGS,
     "run": f"{SERVER_FLAGS} --keep-credentials --role",
-    "load": "--table --key --param --endpoint --region --allow-remote",
-    "export": "--split-by --endpoint --region",
+    "load": "--table --key --param --update --replace --endpoint --region --allow-remote",
+    "diff": "--param --region",
+    "export": "--all --split-by --endpoint --region",
     "reset": "--endpoint --allow-remote",
 }
 
@@ -93,7 +96,8 @@ def surface(instance):
 def test_the_package_and_the_emulator():
     db = minidyn.Emulator()
 
-    assert minidyn.__all__ == ["BudgetExceeded", "Counterexample", "Emulator", "mock"]
+    assert " ".join(minidyn.__all__) == "BudgetExceeded Counterexample Emulator LoadWarning mock"
+    assert all(getattr(minidyn, name).__name__ == name for name in minidyn.__all__)
     assert signature(minidyn.Emulator) == OPTIONS
     assert surface(db) == EMULATOR
     assert (surface(db.clock), surface(db.faults), surface(db.snapshot())) == (CLOCK, FAULTS, {})

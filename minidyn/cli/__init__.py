@@ -8,6 +8,7 @@ _MODULES = {
     "serve": "serve",
     "run": "run",
     "load": "transfer",
+    "diff": "diff",
     "export": "transfer",
     "reset": "transfer",
 }

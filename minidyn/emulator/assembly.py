@@ -1,7 +1,9 @@
 """An emulator's parts, joined: what `Emulator`, the plugin and the command line all stand on."""
 
+import os
 from typing import TYPE_CHECKING
 
+from minidyn.emulator.forks import ForkGuard
 from minidyn.engine.database import Caller, Database, Options
 from minidyn.files.transfers import S3Transfers
 from minidyn.insight import Insight
@@ -19,9 +21,11 @@ class Assembly:
         self.service = Service(self.database)
         self.insight = Insight(self.database)
         self.service.attach(self.insight)
+        self.fork_guard = ForkGuard(self.service)
         self.is_closed = False
         self._transport: InProcessTransport | None = None
-        self._server: Server | None = None
+        self._servers: dict[int, Server] = {}
+        """By process id. A forked child can call on its parent's, but neither run nor stop it."""
 
     def caller(self, region: str | None = None) -> Caller:
         """The emulator acting for itself, as when it loads a file."""
@@ -33,7 +37,7 @@ class Assembly:
 
         with self.database.lock:
             if self._transport is None:
-                self._transport = InProcessTransport(self.service, self.region)
+                self._transport = InProcessTransport(self.service, self.region, self._parents_url)
             return self._transport
 
     def server(self) -> "Server":
@@ -41,15 +45,24 @@ class Assembly:
         from minidyn.server import Server
 
         with self.database.lock:
-            if self._server is None:
-                self._server = Server(self.service, self.insight, self.region)
-                self._server.start()
-            return self._server
+            owner = self.fork_guard.parent or os.getpid()
+            if owner not in self._servers:
+                if self.fork_guard.parent:
+                    raise RuntimeError(
+                        "a forked process has only a copy of the emulator; "
+                        "read its `url` before forking"
+                    )
+                self._servers[owner] = Server(self.service, self.insight, self.region)
+                self._servers[owner].start()
+            return self._servers[owner]
 
     def stop_server(self) -> None:
-        if self._server is not None:
-            self._server.stop()
-            self._server = None
+        if server := self._servers.pop(os.getpid(), None):
+            server.stop()
+
+    def _parents_url(self) -> str | None:
+        parent = self.fork_guard.parent
+        return self._servers[parent].url if parent in self._servers else None
 
     def close(self) -> None:
         self.is_closed = True

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from minidyn import limits
 from minidyn.api.faults import Faults
@@ -19,11 +19,13 @@ from minidyn.engine.expiry import sweep
 from minidyn.engine.staleness import StaleView
 from minidyn.engine.streams import lambda_event
 from minidyn.explore.results import Counterexample, Exploration
+from minidyn.files.errors import LoadWarning
 from minidyn.insight import BudgetExceeded, Call, Estimate, Finding
 from minidyn.storage.tables import Table
 from minidyn.values.plain import plain_item
 
 StrPath = str | PathLike[str]
+Result = TypeVar("Result")
 
 
 class Emulator:
@@ -32,6 +34,7 @@ class Emulator:
     # Inside a test, the fixture hides the package's name.
     BudgetExceeded = BudgetExceeded
     Counterexample = Counterexample
+    LoadWarning = LoadWarning
 
     def __init__(
         self,
@@ -86,7 +89,7 @@ class Emulator:
     @contextmanager
     def intercept(self) -> Iterator[Self]:
         """Answer every DynamoDB and Streams call in the process."""
-        with self._parts.transport().intercept():
+        with self._parts.fork_guard.adopted(), self._parts.transport().intercept():
             yield self
 
     @property
@@ -102,9 +105,8 @@ class Emulator:
 
     def items(self, table: str, *, region: str | None = None) -> list[dict[str, Any]]:
         """Every item of a table, in key order, as plain Python values."""
-        with self._context(region) as context:
-            found = _table(context, table)
-            items = [record.item() for record in found.rows]
+        found, records = self._on_table(table, region, lambda _, found: (found, list(found.rows)))
+        items = [record.item() for record in records]
         return [plain_item(item) for item in sorted(items, key=found.parts_of)]
 
     def load(
@@ -114,13 +116,22 @@ class Emulator:
         key: str | Sequence[str] | None = None,
         parameters: Mapping[str, Any] | None = None,
         region: str | None = None,
+        update: bool = False,
+        replace: bool = False,
     ) -> None:
         """Create tables and items from files: all of them, or on any error nothing."""
         from minidyn.files.loading import load
 
         parts = self._parts
         load(
-            parts.service, parts.caller(region), paths, table=table, key=key, parameters=parameters
+            parts.service,
+            parts.caller(region),
+            paths,
+            table=table,
+            key=key,
+            parameters=parameters,
+            update=update,
+            replace=replace,
         )
 
     def export(
@@ -133,8 +144,7 @@ class Emulator:
 
     def stream_events(self, table: str, *, region: str | None = None) -> dict[str, Any]:
         """The table's stream records since the last call, as a Lambda event."""
-        with self._context(region) as context:
-            return lambda_event(context, _table(context, table))
+        return self._on_table(table, region, lambda_event)
 
     def snapshot(self) -> Snapshot:
         """Mark the present for `restore`. As a `with` block, it restores on exit."""
@@ -148,8 +158,7 @@ class Emulator:
 
     def reset(self) -> None:
         """Remove every table, backup, stream and fault."""
-        with self._parts.database.lock:
-            self._parts.service.reset()
+        self._parts.service.reset()
 
     # Production behaviour
 
@@ -268,10 +277,14 @@ class Emulator:
             raise RuntimeError("this emulator is closed; make a new minidyn.Emulator()")
         return self._assembly
 
-    @contextmanager
-    def _context(self, region: str | None) -> Iterator[Context]:
-        with self._parts.database.lock:
-            yield Context(self._parts.database, self._parts.caller(region))
+    def _on_table(
+        self, name: str, region: str | None, work: Callable[[Context, Table], Result]
+    ) -> Result:
+        def run() -> Result:
+            context = Context(self._parts.database, self._parts.caller(region))
+            return work(context, _table(context, name))
+
+        return self._parts.database.atomically(run)
 
 
 def assembly_of(emulator: Emulator) -> Assembly:

@@ -14,6 +14,8 @@ class Exploration(NamedTuple):
 class Counterexample(AssertionError):
     """An order of requests in which an actor or the check fails. `replay` repeats it."""
 
+    __module__ = "minidyn"
+
     def __init__(self, message: str, replay: str = "") -> None:
         super().__init__(message)
         self.replay = replay

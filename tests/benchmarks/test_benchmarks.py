@@ -1,22 +1,49 @@
 """The benchmark still runs, and still measures what it says. No test here judges a time."""
 
+import math
+import re
 from importlib import import_module
+from pathlib import Path
 
 import pytest
+from botocore import xform_name
 
 from tests.benchmarks import over_http, report
 from tests.benchmarks.__main__ import NAMES
-from tests.benchmarks.measuring import Row, Scale, take_turns
+from tests.benchmarks.in_process import canned_client, reply_to
+from tests.benchmarks.measuring import Row, Scale, ratio_row, take_turns
 from tests.benchmarks.workload import NAME, Traffic, filled_emulator
 
 TINY = Scale(rounds=1, shrink=10_000)
+MANUAL = Path(__file__).parents[2] / "docs/performance.md"
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_each_benchmark_gives_rows(name):
-    lines = [report.line(row) for row in import_module(f"tests.benchmarks.{name}").rows(TINY)]
+def test_each_benchmark_measures_something_and_the_manual_describes_it(name):
+    rows = list(import_module(f"tests.benchmarks.{name}").rows(TINY))
+    measured = [row for row in rows if "is not on PATH" not in row.figures]
 
-    assert {line.count("|") for line in lines} == {7}
+    assert measured or name == "console"
+    assert all(math.isfinite(row.result) and re.search(r"\d", row.figures) for row in measured)
+    assert f"`{name}`" in MANUAL.read_text("utf-8")
+
+
+def test_a_ratio_is_ours_over_theirs():
+    row = ratio_row("GetItem", 0.0002, 0.004, to_reach=0.7, goal=0.01)
+
+    assert report.line(row) == "| GetItem | 200 µs / 4.0 ms | 0.05 | ≤ 0.7 | ≤ 0.01 | reached |"
+
+
+@pytest.mark.parametrize("operation", ["GetItem", "Query"])
+def test_the_canned_client_parses_the_reply_that_minidyn_gives(operation):
+    db = filled_emulator(100)
+    (request,) = Traffic(100).requests(operation, 1)
+    clients = db.client(), canned_client(reply_to(db, operation, request))
+    ours, canned = (getattr(client, xform_name(operation))(**request) for client in clients)
+    del ours["ResponseMetadata"], canned["ResponseMetadata"]
+
+    assert ours == canned
+    assert len(ours.get("Items", [ours.get("Item")])) == (100 if operation == "Query" else 1)
 
 
 def test_a_missing_peer_is_named(monkeypatch):

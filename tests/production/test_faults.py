@@ -1,13 +1,18 @@
+from functools import partial
+
 import pytest
+from botocore.exceptions import ReadTimeoutError
 
 from conformance.support import N, S, index, raises_aws
 from tests.production.support import (
     ARN,
+    NO_RETRIES,
     READS,
     SELECT_ONE,
     TRANSACTIONAL_READS,
     WRITES,
     App,
+    indexed,
     item,
     key,
     provisioned,
@@ -247,3 +252,82 @@ def test_a_reset_removes_faults(app):
     app.db.reset()
 
     assert app.client.list_tables()["TableNames"] == []
+
+
+@pytest.mark.parametrize("operation", ["Query", "Scan", "ExecuteStatement"])
+def test_a_short_page_ends_early_and_the_walk_goes_on(app, operation):
+    app.write_batch([item(2), item(3)])
+    read, given, taken = {
+        "Query": (app.query, "LastEvaluatedKey", "ExclusiveStartKey"),
+        "Scan": (
+            partial(app.client.scan, TableName="app"),
+            "LastEvaluatedKey",
+            "ExclusiveStartKey",
+        ),
+        "ExecuteStatement": (
+            partial(app.client.execute_statement, Statement="SELECT * FROM app"),
+            "NextToken",
+            "NextToken",
+        ),
+    }[operation]
+    app.db.faults.short_page(operation, items=2)
+
+    with app.db.record() as calls:
+        first = read()
+
+    assert (first["Items"], read(**{taken: first[given]})["Items"]) == ([key(1), key(2)], [key(3)])
+    assert "Limit" not in calls[0].request
+
+
+@pytest.mark.parametrize(("applied", "stored"), [(False, ["1"]), (True, ["1", "2"])])
+def test_a_timeout_is_botocores_own_error(app, applied, stored):
+    app.db.faults.timeout("PutItem", applied=applied)
+
+    with pytest.raises(ReadTimeoutError):
+        app.put(2)
+    assert app.stored() == stored
+
+
+def test_a_default_client_retries_a_timeout(app):
+    app.db.faults.timeout("UpdateItem", applied=True)
+    app.db.client().update_item(**ADD_ONE)
+
+    assert app.get()["n"] == N(2)
+
+
+def test_after_lets_calls_through_first(app):
+    app.db.faults.error("PutItem", after=2, times=2)
+
+    codes = [refusal_of("PutItem", app.client, item(n)) for n in range(5)]
+
+    assert codes == [None, None, "InternalServerError", "InternalServerError", None]
+
+
+def test_index_narrows_a_fault_to_its_reads_and_to_its_tables_writes():
+    app = App(**indexed())
+    app.create("other")
+    app.db.faults.throttle("Query", index="global")
+    app.db.faults.throttle("PutItem", index="global")
+    app.query()
+    app.put(table="other")
+
+    with raises_aws("ThrottlingException"):
+        app.query(on="g", IndexName="global")
+    with raises_aws("ThrottlingException") as caught:
+        app.put()
+    assert caught.value.response["throttlingReasons"][0]["resource"] == f"{ARN}/index/global"
+
+
+def test_table_narrows_a_fault_on_a_stream_or_an_arn():
+    app = App(StreamSpecification={"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"})
+    streams = app.db.client("dynamodbstreams", config=NO_RETRIES)
+    arn = {"StreamArn": streams.list_streams()["Streams"][0]["StreamArn"]}
+    shard = streams.describe_stream(**arn)["StreamDescription"]["Shards"][0]["ShardId"]
+    start = streams.get_shard_iterator(**arn, ShardId=shard, ShardIteratorType="LATEST")
+    for operation in ("GetRecords", "TagResource"):
+        app.db.faults.error(operation, table="app")
+
+    with raises_aws("InternalServerError"):
+        streams.get_records(ShardIterator=start["ShardIterator"])
+    with raises_aws("InternalServerError"):
+        app.client.tag_resource(ResourceArn=ARN, Tags=[{"Key": "k", "Value": "v"}])
