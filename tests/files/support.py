@@ -1,4 +1,4 @@
-from conformance.support import N, S
+from conformance.support import N, S, definition, index
 
 DIGITS = "1234567890123456789012345678901234567.8"
 EVERY_TYPE = {
@@ -45,3 +45,16 @@ def summary(db, name):
         "tags": {tag["Key"]: tag["Value"] for tag in tags},
     }
     return {name: value for name, value in found.items() if value}
+
+
+def table(*indexes, key="pk", **properties):
+    """A template's table. Each of `indexes` is the attribute that a GSI of the same name is on."""
+    listed = [index(f"by-{name}", name) for name in indexes]
+    request = (
+        definition(key, None, GlobalSecondaryIndexes=listed) if listed else definition(key, None)
+    )
+    return {"Type": "AWS::DynamoDB::Table", "Properties": request | properties}
+
+
+def template(**resources):
+    return {"Resources": resources}

@@ -32,6 +32,29 @@ def test_load_export_reset_and_load_again(db, command, saved, tmp_path):
     assert (command("load", tmp_path / "out").exit_code, db.items("app")) == (0, items)
 
 
+def test_all_tables_are_exported_together_and_come_back(db, command, saved, tmp_path):
+    names = ["App", "app", "app.v2"]
+    db.load(*(f"{name}={saved([{'pk': name}], f'{n}')}" for n, name in enumerate(names)), key="pk")
+
+    assert command("export", "--all", tmp_path / "out").output.count("1 item exported") == 3
+    assert "is in the way" in command("export", "--all", tmp_path / "out").output
+    assert command("export", "--all", "app", tmp_path / "other").exit_code == 2
+    db.reset()
+    assert command("load", tmp_path / "out").exit_code == 0
+    assert [db.items(name) for name in tables(db)] == [[{"pk": name}] for name in names]
+
+
+def test_seeds_for_several_tables_with_notices_and_errors_in_flags(db, command, saved):
+    db.client().create_table(TableName="users", **definition("pk", None))
+    users, pets = saved([{"pk": "ada"}], "users.json"), saved([{"pk": "rex"}])
+
+    assert "give one with --table or TABLE=PATH" in command("load", pets).output
+    assert "TABLE=PATH" in command("load", pets, "--table", "a", "--table", "b").output
+    result = command("load", users, f"pets={pets}", "--key", "pk", "--param", "Stage=dev")
+    assert result.stderr == "Notice: nothing uses the parameter Stage\n"
+    assert (db.items("users"), db.items("pets")) == ([{"pk": "ada"}], [{"pk": "rex"}])
+
+
 def test_a_file_that_the_servers_table_refuses_sends_nothing(db, command, saved):
     db.client().create_table(TableName="app", **definition("pk", None))
     result = command("load", saved([{"pk": "a"}] * 30 + [{"pk": 1}]), "--table", "app")
@@ -49,7 +72,7 @@ def test_writing_elsewhere_needs_allow_remote(command, arguments, host):
     assert "give --allow-remote" in result.output
 
 
-def test_the_environment_never_chooses_the_endpoint(monkeypatch):
+def test_aws_variables_never_choose_the_endpoint(monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL_DYNAMODB", "http://127.0.0.1:9")
     for name, arguments in {"load": ["file"], "export": ["app", "out"], "reset": []}.items():
         parsed = main.get_command(None, name).make_context(name, arguments).params
