@@ -1,18 +1,23 @@
 """`minidyn run`: a server that lives as long as one command."""
 
+import json
 import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from minidyn.cli.command_environment import pointed_at, without_credentials
 from minidyn.cli.serving import serving
 from minidyn.cli.settings import environment_region, server_options, settings_from
+from minidyn.engine.database import ROLE_TOKEN_PREFIX
+
+if TYPE_CHECKING:
+    from minidyn.insight.report import Report
 
 _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 
@@ -25,15 +30,45 @@ _PASSED_ON = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
     is_flag=True,
     help="Leave the command its AWS credentials, for other services.",
 )
+@click.option(
+    "--role", metavar="NAME", help="Hold the command's calls to a loaded function's or role's."
+)
+@click.option(
+    "--report",
+    "report_file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write the access patterns and advice here: as JSON, or as text to a .txt file.",
+)
+@click.option("--strict", is_flag=True, help="Fail if the advice has any finding.")
+@click.option(
+    "--ignore", metavar="RULE[:TABLE]", multiple=True, help="Leave such findings out; repeatable."
+)
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED)
-def run(command: tuple[str, ...], keep_credentials: bool, **values: Any) -> None:
+def run(
+    command: tuple[str, ...],
+    keep_credentials: bool,
+    role: str | None,
+    report_file: Path | None,
+    strict: bool,
+    ignore: tuple[str, ...],
+    **values: Any,
+) -> None:
     """Run COMMAND against a server of its own, and exit as it does.
 
     For example: minidyn run --load template.yaml -- npm test
     """
+    if role is not None and keep_credentials:
+        raise click.UsageError(
+            "--role sets the session token, so --keep-credentials cannot keep it"
+        )
     settings = settings_from(values)
     region = settings.region or environment_region() or _profile_region(keep_credentials)
-    with serving(settings, region) as server:
+    if ignore and not (report_file or strict):
+        raise click.UsageError("--ignore needs --report or --strict")
+    report = _new_report(ignore) if report_file or strict else None
+    if report_file:
+        _write_report(report_file, "")  # So that a bad path fails before the command, not after.
+    with serving(settings, region, report, role) as server:
         if not settings.quiet:
             click.echo(f"minidyn listening on {server.url}", err=True)
         relay = _SignalRelay()
@@ -43,8 +78,36 @@ def run(command: tuple[str, ...], keep_credentials: bool, **values: Any) -> None
                 empty_file = Path(folder, "config")
                 empty_file.touch()
                 environment = without_credentials(environment, empty_file)
+            if role is not None:
+                environment["AWS_SESSION_TOKEN"] = ROLE_TOKEN_PREFIX + role
             status = relay.run(command, environment)
+    if report and report_file:
+        is_text = report_file.suffix.lower() == ".txt"
+        text = report.render() if is_text else json.dumps(report.as_json(), indent=2)
+        _write_report(report_file, f"{text}\n")
+    if report and strict and report.findings():
+        click.echo(report.render_advice(), err=True)
+        click.echo("Error: --strict fails on findings; --ignore RULE[:TABLE] allows one", err=True)
+        status = status or 1
     raise SystemExit(status)
+
+
+def _new_report(ignore: Sequence[str]) -> "Report":
+    from minidyn.insight.advice.ignoring import Ignored
+    from minidyn.insight.report import Report
+
+    try:
+        return Report(Ignored(ignore))
+    except ValueError as error:
+        raise click.UsageError(f"--ignore: {error}") from None
+
+
+def _write_report(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise click.ClickException(f"cannot write {path}: {error.strerror}") from None
 
 
 def _profile_region(keeps_profile: bool) -> str:

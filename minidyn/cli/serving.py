@@ -1,23 +1,31 @@
-"""A server's life, for `serve` and `run`: take the port, load, answer, and put all away."""
+"""Runs a server for `serve` and `run`: takes the port, loads, answers, and puts all away."""
 
 import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from minidyn.cli.settings import Settings
+from minidyn.clock import offset_of
 from minidyn.emulator.assembly import Assembly
 from minidyn.engine.database import Caller, Database
 from minidyn.engine.expiry import sweep
 from minidyn.errors import DynamoError
 from minidyn.server import Server
 from minidyn.server.loaded_state import LoadedState
-from minidyn.server.request_log import LogWriter
+from minidyn.server.request_log import LogWriter, describe_expiry
+from minidyn.storage.tables import Table
+
+if TYPE_CHECKING:
+    from minidyn.insight.report import Report
 
 _SWEEP_SECONDS = 2
 _SWEEP_SHARE = 0.02
@@ -25,12 +33,25 @@ _SWEEP_SHARE = 0.02
 
 
 @contextmanager
-def serving(settings: Settings, region: str) -> Iterator[Server]:
+def serving(
+    settings: Settings, region: str, report: "Report | None" = None, role: str | None = None
+) -> Iterator[Server]:
+    """A server that is answering. `report` hears all that it is asked.
+
+    A `role` that callers are to take is looked up before any of them comes.
+    """
     if sys.stderr is None:
         # It was closed. Left so, its descriptor would go to a socket or to the data file.
         sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
     parts = Assembly(settings.options, region, settings.s3)
     database = parts.database
+    if report:
+        report.watch(parts.insight)
+
+    def collect_advice() -> None:
+        if report:
+            report.collect_advice(parts.insight)
+
     with ExitStack() as cleanup:
         log = None
         if not settings.quiet:
@@ -44,32 +65,42 @@ def serving(settings: Settings, region: str) -> Iterator[Server]:
             allows_reset=settings.allow_reset or settings.data is None,
         )
         # The port comes before the data file, so that a port in use leaves no file behind.
-        server = _bind(parts, settings, loaded_state, log)
+        server = _bind(parts, settings, loaded_state, log, collect_advice)
         cleanup.callback(server.stop)
         is_empty = settings.data is None or _open_data_file(settings.data, database, cleanup)
-        if is_empty:
-            with _reported(DynamoError, ValueError):
+        with _reported(DynamoError, ValueError):
+            if is_empty:
                 loaded_state.establish()
-        elif seeds:
-            by_key = settings.options.isolate == "access-key"
-            effect = "seeds only new access keys" if by_key else "adds nothing to it"
-            click.echo(f"Notice: {settings.data} exists, so --load {effect}.", err=True)
-        cleanup.enter_context(_sweeping(database))
+            elif seeds:
+                seeds.apply_to_stored(loaded_state)
+        if role is not None:
+            with _reported(LookupError, ValueError):
+                parts.service.roles.find(role)
+        if ahead := offset_of(database.clock):
+            _notice(
+                f"the clock in {settings.data} is ahead by {timedelta(seconds=round(ahead))}, so "
+                f"items with a TTL may expire at once; POST {server.url}/_minidyn/clock/reset "
+                "returns it to real time"
+            )
+        cleanup.enter_context(_sweeping(database, log))
         server.start()
         try:
             yield server
         finally:
             server.stop()  # Before the data file closes, so that no request finds it closed.
+            collect_advice()
 
 
 class _Seeds:
     """The files of --load, parsed once."""
 
     def __init__(self, parts: Assembly, settings: Settings) -> None:
-        from minidyn.files.loading import LoadError, read_seed
+        from minidyn.files.loading import COMMAND_LINE, LoadError, Mode, read_seed
 
         self._service = parts.service
         self._shows_progress = sys.stderr.isatty()
+        self._noticed: set[str] = set()
+        self._mode = Mode.of(settings.update, settings.replace)
         with _reported(LoadError):
             self._seed = read_seed(
                 settings.load,
@@ -78,13 +109,39 @@ class _Seeds:
                 parameters=settings.param,
                 region=parts.region,
                 account_id=settings.options.account_id,
+                way_in=COMMAND_LINE,
             )
+        self._notice_once(self._seed.notices)
 
     def replay(self, caller: Caller) -> None:
+        """Load a namespace that is empty."""
         from minidyn.files.loading import apply_seed
 
-        apply_seed(self._service, caller, self._seed, progress=self._shows_progress)
+        outcome = apply_seed(self._service, caller, self._seed, progress=self._shows_progress)
         self._shows_progress = False
+        self._notice_once(outcome.notices)
+
+    def apply_to_stored(self, loaded_state: LoadedState) -> None:
+        """Compare the files with what a data file held, and update or replace it if asked."""
+        from minidyn.files.loading import apply_seed
+
+        apply = partial(
+            apply_seed, self._service, seed=self._seed, mode=self._mode, is_restart=True
+        )
+        for access_key, outcome in loaded_state.revisit(apply).items():
+            for change in outcome.changes:
+                click.echo(f"access key {access_key}: {change}" if access_key else change, err=True)
+            self._notice_once(outcome.notices)
+
+    def _notice_once(self, notices: Iterable[str]) -> None:
+        for notice in notices:
+            if notice not in self._noticed:
+                self._noticed.add(notice)
+                _notice(notice)
+
+
+def _notice(text: str) -> None:
+    click.echo(f"Notice: {text}", err=True)
 
 
 def _bind(
@@ -92,6 +149,7 @@ def _bind(
     settings: Settings,
     loaded_state: LoadedState,
     log: Callable[[str], None] | None,
+    before_rollback: Callable[[], None],
 ) -> Server:
     try:
         server = Server(
@@ -103,6 +161,7 @@ def _bind(
             cors=settings.cors,
             log=log,
             loaded_state=loaded_state,
+            before_rollback=before_rollback,
         )
     except OSError as error:
         # Python pads the system's words. A failed name look-up has a negative number of its own.
@@ -136,8 +195,13 @@ def _reported(*kinds: type[Exception]) -> Iterator[None]:
 
 
 @contextmanager
-def _sweeping(database: Database) -> Iterator[None]:
+def _sweeping(database: Database, log: Callable[[str], None] | None) -> Iterator[None]:
+    """Delete expired items on a thread, for as long as the block lasts."""
     stopping = threading.Event()
+
+    def report(table: Table, count: int) -> None:
+        if log:
+            log(describe_expiry(table.name, count))
 
     def sweep_until_stopped() -> None:
         took = 0.0
@@ -145,7 +209,7 @@ def _sweeping(database: Database) -> Iterator[None]:
             began = time.thread_time()
             # With the disk full, expired items wait for a later sweep.
             with suppress(DynamoError):
-                sweep(database)
+                sweep(database, report)
             took = time.thread_time() - began
 
     thread = threading.Thread(target=sweep_until_stopped, name="minidyn-ttl", daemon=True)

@@ -19,10 +19,12 @@ class Settings(NamedTuple):
     host: str
     port: int
     region: str | None
-    load: tuple[Path, ...]
+    load: tuple[str, ...]
     table: str | None
     key: str | None
     param: dict[str, str]
+    update: bool
+    replace: bool
     data: Path | None
     allow_reset: bool
     s3: Path | None
@@ -45,6 +47,10 @@ def settings_from(values: dict[str, Any]) -> Settings:
         raise click.UsageError("--stale-reads must be a number of seconds, 0 or more")
     if not values["load"] and (values["table"] or values["key"] or values["param"]):
         raise click.UsageError("--table, --key and --param describe files: give one with --load")
+    if not values["load"] and (values["update"] or values["replace"]):
+        raise click.UsageError("--update and --replace act on files: give one with --load")
+    if values["update"] and values["replace"]:
+        raise click.UsageError("give only one of --update and --replace")
     return Settings(options=options, **values)
 
 
@@ -82,7 +88,13 @@ def server_options(*, for_command: bool) -> list[click.Parameter]:
 
 def _loading_options() -> list[click.Parameter]:
     return [
-        _option("--load", "Start from this file; repeatable.", type=_path(), multiple=True),
+        _option(
+            "--load",
+            "Start from this file; repeatable.",
+            type=click.Path(),
+            metavar="[TABLE=]PATH",
+            multiple=True,
+        ),
         _option(
             "--table",
             "The table for files that name none.",
@@ -98,6 +110,8 @@ def _loading_options() -> list[click.Parameter]:
             multiple=True,
             callback=parameters,
         ),
+        _option("--update", "Bring the data file's tables in line with the files.", is_flag=True),
+        _option("--replace", "Make those tables again, exactly as in the files.", is_flag=True),
     ]
 
 
@@ -159,9 +173,6 @@ def parameters(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) ->
         if pair.find("=") < 1:
             raise click.BadParameter(f"{pair!r} is not NAME=VALUE")
     return dict(pair.split("=", 1) for pair in pairs)
-
-
-_parameters = parameters
 
 
 def only_table(_: click.Context, __: click.Parameter, names: tuple[str, ...]) -> str | None:

@@ -46,7 +46,7 @@ class Api:
             raise reply.exchange.error
         reply = _compressed(reply, environ.get("HTTP_ACCEPT_ENCODING", ""))
         reply.headers["Content-Type"] = content_type
-        return Response([reply.body], reply.status, reply.headers)
+        return Response([reply.body], reply.status, reply.headers.items())
 
 
 def _compressed(reply: Reply, accept_encoding: str) -> Reply:

@@ -1,14 +1,20 @@
-"""Who is calling, from a request's headers. Signatures are not checked, and may be absent."""
+"""Reads who is calling from a request's headers. Signatures are not checked, or needed."""
 
 import re
 from wsgiref.types import WSGIEnvironment
 
 from minidyn.engine.database import DEFAULT_ACCESS_KEY, Caller
 
+_KEY = "[^/, ]{1,128}"
 # Credential=<access key>/<date>/<region>/dynamodb/aws4_request
-_CREDENTIAL = re.compile(r"Credential=([^/, ]{1,128})?[^/, ]*(?:/[^/, ]*/([-a-zA-Z0-9]{1,64})/)?")
+_CREDENTIAL = re.compile(rf"Credential=({_KEY})?[^/, ]*(?:/[^/, ]*/([-a-zA-Z0-9]{{1,64}})/)?")
 # An SDK that discovers endpoints goes where it is told, so it is never told a name of AWS's.
 _ADDRESS = re.compile(r"(?!.*(?:amazonaws|\.aws\b))[-\w.:\[\]]{1,260}", re.ASCII | re.IGNORECASE)
+
+
+def is_access_key(text: str) -> bool:
+    """Whether a request's header could name this key."""
+    return re.fullmatch(_KEY, text) is not None
 
 
 class Callers:
@@ -25,5 +31,6 @@ class Callers:
             region or self._region,
             access_key or DEFAULT_ACCESS_KEY,
             host if _ADDRESS.fullmatch(host) else self._address,
+            session_token=environ.get("HTTP_X_AMZ_SECURITY_TOKEN", ""),
         )
         return caller.exempt() if environ.get("HTTP_X_MINIDYN_CONSOLE") == "1" else caller

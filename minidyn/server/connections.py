@@ -12,6 +12,7 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -22,7 +23,6 @@ from wsgiref.types import WSGIApplication, WSGIEnvironment
 from werkzeug.http import http_date
 from werkzeug.serving import ThreadedWSGIServer, WSGIRequestHandler
 
-from minidyn import limits
 from minidyn.api.faults import LostConnection
 from minidyn.server import parsing
 from minidyn.server.responses import aws_error
@@ -61,12 +61,18 @@ class KeepAliveServer(ThreadedWSGIServer):
     """Gives each connection a thread of its own, so that none can hold up another."""
 
     def __init__(
-        self, listening: socket.socket, app: WSGIApplication, connection_limits: ConnectionLimits
+        self,
+        listening: socket.socket,
+        app: WSGIApplication,
+        connection_limits: ConnectionLimits,
+        largest_body: Callable[[WSGIEnvironment], int],
     ) -> None:
+        """`largest_body` is given a request's head, and says how many bytes may follow."""
         host, port = listening.getsockname()[:2]
         super().__init__(host, port, app, _KeepAliveHandler, fd=listening.fileno())
         self.socket.setblocking(False)  # A client may leave before it is accepted.
         self.limits = connection_limits
+        self.largest_body = largest_body
         self.timers: dict[socket.socket, _Timer] = {}
         """One for each open connection, oldest first."""
         self._stopping = threading.Event()
@@ -174,10 +180,11 @@ class _KeepAliveHandler(WSGIRequestHandler):
         self._timer.restart(self.server.limits.transfer_seconds)
         environ = self._base_environ.copy()
         keep_alive = parsing.read_head(self.rfile, environ)
-        length = parsing.body_length(environ, limits.REQUEST_SIZE)
+        largest = self.server.largest_body(environ)
+        length = parsing.body_length(environ, largest)
         if environ.get("HTTP_EXPECT", "").lower() == "100-continue":
             self.connection.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
-        body = parsing.read_body(self.rfile, length, limits.REQUEST_SIZE)
+        body = parsing.read_body(self.rfile, length, largest)
         environ["CONTENT_LENGTH"] = str(len(body))
         environ["wsgi.input"] = BytesIO(body)
         self._timer.waited = -math.inf  # Now it is the client that waits.

@@ -1,100 +1,220 @@
-"""The routes by which a test in any language resets the server, adds faults and moves the clock.
+"""The routes by which a test in any language rolls back, adds faults and moves the clock.
 
-Each body mirrors a Python call: its members are that method's arguments.
+Each body mirrors a Python call: its members are that method's arguments. One more, `access_key`,
+confines the call to a key.
 """
 
 import inspect
+import secrets
 from collections.abc import Callable
 from dataclasses import asdict
-from typing import Any, get_args
+from functools import partial
+from typing import Any, NamedTuple, get_args
+from wsgiref.types import WSGIEnvironment
 
 from werkzeug import Request, Response
-from werkzeug.exceptions import BadRequest, Conflict, Forbidden, InternalServerError
+from werkzeug.exceptions import BadRequest, Conflict, Forbidden, InternalServerError, NotFound
 from werkzeug.routing import Rule
 
+from minidyn import limits
 from minidyn.api.faults import FaultKind, Faults
+from minidyn.engine.rewinding import reset_clock
 from minidyn.errors import DynamoError
+from minidyn.files.compression import LARGEST_FILE
 from minidyn.protocol import Service
-from minidyn.server.callers import Callers
+from minidyn.server.callers import Callers, is_access_key
 from minidyn.server.loaded_state import LoadedState
 from minidyn.server.responses import json_body, json_response
+from minidyn.storage.journal import BOUNDED_MARKS, Mark, StaleMarkError
 from minidyn.values import Json
 
 _FAULT_KINDS = get_args(FaultKind)
+_LOAD_PATH = "/_minidyn/load"
+_OK = {"status": "ok"}
+_SNAPSHOTS_REMEMBERED = 10 * BOUNDED_MARKS
+"""More than can be live, so that a stale one can still say why."""
+
+
+def largest_body(environ: WSGIEnvironment) -> int:
+    """A load brings whole files. A page does not: its body is read before it is refused."""
+    is_load = environ["PATH_INFO"] == _LOAD_PATH and "HTTP_ORIGIN" not in environ
+    return LARGEST_FILE if is_load else limits.REQUEST_SIZE
+
+
+class _Call(NamedTuple):
+    request: Request
+    access_key: str | None
+    members: Json
+    """The body, without the access key."""
+
+    def refuse_members(self) -> None:
+        """A misspelt `access_key` must not widen a call to the whole server."""
+        if self.members:
+            raise BadRequest(f"the only member is access_key, not {next(iter(self.members))!r}")
 
 
 class Control:
-    def __init__(self, service: Service, loaded_state: LoadedState, callers: Callers) -> None:
+    def __init__(
+        self,
+        service: Service,
+        loaded_state: LoadedState,
+        callers: Callers,
+        before_rollback: Callable[[], None],
+    ) -> None:
+        self._service = service
         self._database = service.database
         self._faults = service.faults
         self._loaded_state = loaded_state
         self._callers = callers
+        self._before_rollback = before_rollback
+        self._snapshots: dict[str, Mark] = {}
 
     def rules(self) -> list[Rule]:
-        routes = [
+        routes: list[tuple[str, str, Callable[..., Json]]] = [
             ("POST", "reset", self._reset),
+            ("POST", "snapshots", self._take_snapshot),
+            ("POST", "snapshots/<name>/restore", self._restore_snapshot),
+            ("DELETE", "snapshots/<name>", self._release_snapshot),
             ("GET", "faults", self._list_faults),
             ("POST", "faults", self._add_fault),
             ("DELETE", "faults", self._clear_faults),
             ("GET", "clock", self._read_clock),
             ("POST", "clock/freeze", self._freeze_clock),
             ("POST", "clock/advance", self._advance_clock),
+            ("POST", "clock/reset", self._reset_clock),
         ]
-        return [
-            Rule(f"/_minidyn/{path}", methods=[method], endpoint=endpoint)
-            for method, path, endpoint in routes
+        rules = [
+            Rule(f"/_minidyn/{path}", methods=[method], endpoint=partial(self._view, route))
+            for method, path, route in routes
         ]
+        return [*rules, Rule(_LOAD_PATH, methods=["POST"], endpoint=self._load)]
 
-    def _reset(self, request: Request) -> Response:
+    def release_snapshots(self) -> None:
+        with self._database.lock:
+            while self._snapshots:
+                self._database.release(self._snapshots.popitem()[1])
+
+    def _view(self, route: Callable[..., Json], request: Request, **arguments: str) -> Response:
+        members = json_body(request)
+        access_key = members.pop("access_key", request.args.get("access_key"))
+        if access_key is not None:
+            self._check_access_key(access_key)
+        try:
+            with self._database.lock:
+                return json_response(route(_Call(request, access_key, members), **arguments))
+        except DynamoError as error:  # The data file could not take it.
+            raise InternalServerError(error.message) from error
+
+    def _check_access_key(self, access_key: object) -> None:
+        if self._database.options.isolate != "access-key":
+            raise BadRequest("access_key needs a server that was started with --isolate access-key")
+        if not (isinstance(access_key, str) and is_access_key(access_key)):
+            raise BadRequest(
+                "access_key must be 1 to 128 characters, with no slash, comma or space"
+            )
+
+    def _load(self, request: Request) -> Response:
+        """Private to `minidyn load`, for an update or a replacement that is all or nothing."""
+        from minidyn.files.loading.remote import receive_seed
+
+        body = json_body(request)
+        self._before_rollback()
+        try:
+            return json_response(receive_seed(self._service, body))
+        except ValueError as error:
+            raise BadRequest(str(error)) from None
+        except DynamoError as error:  # The data file could not take it.
+            raise InternalServerError(error.message) from error
+
+    def _reset(self, call: _Call) -> Json:
+        call.refuse_members()
         if not self._loaded_state.allows_reset:
             raise Forbidden(
                 "this server keeps a data file; start it with --allow-reset to reset it"
             )
+        self._before_rollback()
         try:
-            self._change(lambda: self._loaded_state.reset(self._callers.of(request.environ)))
+            access_key = call.access_key or self._callers.of(call.request.environ).access_key
+            self._loaded_state.reset(access_key)
         except ValueError as error:  # Over an existing data file, this is the files' first use.
             raise Conflict(f"nothing was reset: {error}") from None
-        return json_response({"status": "ok"})
+        return _OK
 
-    def _list_faults(self, _: Request) -> Response:
-        return json_response({"faults": list(map(asdict, self._faults.waiting))})
+    def _take_snapshot(self, call: _Call) -> Json:
+        call.refuse_members()
+        # Random, so that an id from before a restart names nothing.
+        name = secrets.token_hex(8)
+        self._snapshots[name] = self._database.mark(call.access_key)
+        if len(self._snapshots) > _SNAPSHOTS_REMEMBERED:
+            stale = next(old for old, mark in self._snapshots.items() if mark.ended_because)
+            del self._snapshots[stale]
+        return {"id": name}
 
-    def _add_fault(self, request: Request) -> Response:
-        members = json_body(request)
-        kind = members.pop("kind", None)
+    def _restore_snapshot(self, call: _Call, name: str) -> Json:
+        mark = self._snapshot(call, name)
+        self._before_rollback()
+        try:
+            self._database.restore(mark)
+        except StaleMarkError as error:
+            raise Conflict(str(error)) from None
+        return _OK
+
+    def _release_snapshot(self, call: _Call, name: str) -> Json:
+        self._database.release(self._snapshot(call, name))
+        del self._snapshots[name]
+        return _OK
+
+    def _snapshot(self, call: _Call, name: str) -> Mark:
+        call.refuse_members()
+        if (mark := self._snapshots.get(name)) is None:
+            raise NotFound("there is no such snapshot: it was released, or is from another server")
+        if call.access_key not in (None, mark.namespace):
+            raise Conflict("this snapshot was not taken with that access_key")
+        return mark
+
+    def _list_faults(self, call: _Call) -> Json:
+        """With a key, those that its calls can meet."""
+        waiting = self._faults.waiting
+        if call.access_key:
+            waiting = tuple(f for f in waiting if f.access_key in (None, call.access_key))
+        return {"faults": list(map(asdict, waiting))}
+
+    def _add_fault(self, call: _Call) -> Json:
+        kind = call.members.pop("kind", None)
         if kind not in _FAULT_KINDS:
             raise BadRequest(f"kind must be one of {', '.join(_FAULT_KINDS)}")
-        if type(members.get("applied", False)) is not bool:
+        if type(call.members.get("applied", False)) is not bool:
             raise BadRequest("applied must be true or false")
-        _call(getattr(Faults(self._faults), kind), members)
-        return self._list_faults(request)
+        _invoke(getattr(Faults(self._faults, call.access_key), kind), call.members)
+        return self._list_faults(call)
 
-    def _clear_faults(self, request: Request) -> Response:
-        self._change(self._faults.reset)
-        return self._list_faults(request)
+    def _clear_faults(self, call: _Call) -> Json:
+        call.refuse_members()
+        self._faults.reset(call.access_key)
+        return self._list_faults(call)
 
-    def _read_clock(self, _: Request) -> Response:
-        return json_response({"now": self._database.clock.now()})
+    def _read_clock(self, call: _Call) -> Json:
+        return {"now": self._database.clock_of(call.access_key).now()}
 
-    def _freeze_clock(self, request: Request) -> Response:
-        self._change(self._database.clock.freeze)
-        return self._read_clock(request)
+    def _freeze_clock(self, call: _Call) -> Json:
+        call.refuse_members()
+        self._database.clock_of(call.access_key).freeze()
+        return self._read_clock(call)
 
-    def _advance_clock(self, request: Request) -> Response:
-        members = json_body(request)
-        if not members or any(type(amount) not in (int, float) for amount in members.values()):
+    def _advance_clock(self, call: _Call) -> Json:
+        amounts = call.members.values()
+        if not amounts or any(type(amount) not in (int, float) for amount in amounts):
             raise BadRequest('give the step as numbers, such as {"hours": 2, "minutes": 30}')
-        self._change(lambda: _call(self._database.clock.advance, members))
-        return self._read_clock(request)
+        _invoke(self._database.clock_of(call.access_key).advance, call.members)
+        return self._read_clock(call)
 
-    def _change(self, work: Callable[[], object]) -> None:
-        try:
-            self._database.atomically(work)
-        except DynamoError as error:  # The data file could not take it.
-            raise InternalServerError(error.message) from error
+    def _reset_clock(self, call: _Call) -> Json:
+        call.refuse_members()
+        reset_clock(self._database, call.access_key)
+        return self._read_clock(call)
 
 
-def _call(method: Callable[..., Any], members: Json) -> None:
+def _invoke(method: Callable[..., Any], members: Json) -> None:
     signature = inspect.signature(method)
     try:
         signature.bind(**members)

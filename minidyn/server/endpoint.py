@@ -9,7 +9,7 @@ from minidyn.server.app import App
 from minidyn.server.callers import Callers
 from minidyn.server.connections import ConnectionLimits, KeepAliveServer, listen
 from minidyn.server.console import Console
-from minidyn.server.control import Control
+from minidyn.server.control import Control, largest_body
 from minidyn.server.loaded_state import LoadedState
 from minidyn.server.origins import OriginPolicy, is_loopback
 
@@ -26,6 +26,7 @@ class Server:
         cors: Collection[str] = (),
         log: Callable[[str], None] | None = None,
         loaded_state: LoadedState | None = None,
+        before_rollback: Callable[[], None] = lambda: None,
         connection_limits: ConnectionLimits | None = None,
     ) -> None:
         """Take the port, or raise `OSError`. Requests wait until `start`."""
@@ -35,15 +36,18 @@ class Server:
             address = f"[{bound_host}]" if ":" in bound_host else bound_host
             self.url = f"http://{address}:{bound_port}"
             callers = Callers(region, f"{address}:{bound_port}")
-            control = Control(service, loaded_state or LoadedState(service, region), callers)
-            rules = [*control.rules(), *Console(service, insight, region).rules()]
+            loaded_state = loaded_state or LoadedState(service, region)
+            self._control = Control(service, loaded_state, callers, before_rollback)
+            rules = [*self._control.rules(), *Console(service, insight, region).rules()]
             app = App(Api(service, callers, log), rules, OriginPolicy(cors, self.is_local), region)
-            self._http = KeepAliveServer(listening, app, connection_limits or ConnectionLimits())
+            connection_limits = connection_limits or ConnectionLimits()
+            self._http = KeepAliveServer(listening, app, connection_limits, largest_body)
 
     def start(self) -> None:
         """Serve on background threads, which do not keep the process alive."""
         self._http.start()
 
     def stop(self) -> None:
-        """Free the port and close every connection."""
+        """Free the port, close every connection, and release the snapshots taken through them."""
         self._http.stop()
+        self._control.release_snapshots()

@@ -1,14 +1,17 @@
-"""What a server starts with, and what a reset returns it to.
+"""Gives a server its loaded files at the start, and again at each reset.
 
 Nothing is copied or journalled: the files are parsed once, and replayed.
 """
 
 from collections.abc import Callable
+from typing import TypeVar
 
-from minidyn.clock import set_offset
 from minidyn.engine.database import Caller
+from minidyn.engine.rewinding import reset_clock
 from minidyn.engine.staleness import StaleView
 from minidyn.protocol import Service
+
+Result = TypeVar("Result")
 
 
 class LoadedState:
@@ -30,7 +33,7 @@ class LoadedState:
         self._stale_seconds = stale_seconds
         self._by_access_key = database.options.isolate == "access-key"
         if self._by_access_key and replay:
-            database.load_initial_state = self._load_initial_state
+            database.initial_loads = (self._load_initial_state,)
         self._start_lagging()
 
     def establish(self) -> None:
@@ -42,16 +45,27 @@ class LoadedState:
         else:
             self._database.atomically(lambda: self._load_initial_state(caller))
 
-    def reset(self, caller: Caller) -> None:
+    def revisit(self, load: Callable[[Caller], Result]) -> dict[str, Result]:
+        """Run `load` on each namespace that the files went to before a restart: all, or none.
+
+        The results are by access key, which is empty if keys are not isolated.
+        """
+        keys = sorted(self._database.store.namespaces) if self._by_access_key else [""]
+        return self._database.atomically(lambda: {key: self._as_loader(load, key) for key in keys})
+
+    def reset(self, access_key: str) -> None:
+        """Return to the loaded state: that key alone if keys are isolated, or else everything."""
         database = self._database
 
         def drop_own_namespace() -> None:
-            if caller.access_key in database.store.namespaces:
-                database.store.drop_namespace(caller.access_key)
+            if access_key in database.store.namespaces:
+                database.store.drop_namespace(access_key)
+            self._service.faults.reset(access_key)
+            reset_clock(database, access_key)
 
         def start_again() -> None:
             self._service.reset()
-            set_offset(database.clock, 0)
+            reset_clock(database)
             self._start_lagging()
             self.establish()
 
@@ -63,11 +77,8 @@ class LoadedState:
             journal.assign(self._database, "stale_view", StaleView(journal, self._stale_seconds))
 
     def _load_initial_state(self, caller: Caller) -> None:
-        if self._replay is None:
-            return
-        # Loaded items were always there, so even a stale read finds them.
-        view, self._database.stale_view = self._database.stale_view, None
-        try:
-            self._replay(Caller(self._region, caller.access_key).exempt())
-        finally:
-            self._database.stale_view = view
+        if self._replay:
+            self._as_loader(self._replay, caller.access_key)
+
+    def _as_loader(self, load: Callable[[Caller], Result], access_key: str) -> Result:
+        return self._database.run_as_loader(load, Caller(self._region, access_key))

@@ -1,7 +1,8 @@
-"""One readable line for each request:
+"""Writes one readable line for each request, and for each deletion by TTL:
 
 14:02:07 200 Query app/GSI1 0.3 ms
 14:02:08 400 PutItem app 0.1 ms ConditionalCheckFailedException: The conditional request failed
+14:02:10 TTL sessions: 3 expired items deleted
 """
 
 import os
@@ -27,8 +28,20 @@ def describe(target: str, reply: Reply, seconds: float) -> str:
         if "IndexName" in request:
             subject += f"/{request['IndexName']}"
         outcome = f" {error}" if error else ""
+        if authorisation := reply.exchange.authorisation:
+            subject += f" as {authorisation.role}"
+            if authorisation.denials:
+                # In place of AWS's message, which is long and says less.
+                outcome = f" {error.code if error else 'in part denied'}: "
+                outcome += "; ".join(authorisation.denials)
     line = f"{_time(int(time.time()))} {reply.status} {subject} {seconds * 1000:.1f} ms{outcome}"
     return printable(line[:_LINE_LENGTH])
+
+
+def describe_expiry(table: str, count: int) -> str:
+    return (
+        f"{_time(int(time.time()))} TTL {table}: {count:,} expired item{'s' * (count != 1)} deleted"
+    )
 
 
 @lru_cache(maxsize=1)

@@ -16,6 +16,7 @@ HEAD = (
 WHOLE = HEAD + b"Content-Length: 2\r\n\r\n{}"
 CHUNKED = HEAD + b"Transfer-Encoding: chunked\r\n\r\n"
 UPGRADE = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n"
+LOAD = b"POST /_minidyn/load HTTP/1.1\r\n"
 NO_TABLES = (200, b'{"TableNames":[]}')
 MEBIBYTE = 2**20
 STALLS = [b"", b"POST / HT", HEAD, WHOLE[:-1], CHUNKED + b"1\r\n{\r\n"]
@@ -90,6 +91,8 @@ REFUSED = {
         HEAD + b"Expect: 100-continue\r\nContent-Length: 99999999\r\n\r\n",
         413,
     ),
+    "a huge load": (LOAD + b"Content-Length: %d\r\n\r\n" % (512 * MEBIBYTE + 1), 413),
+    "a large load from a page": (LOAD + b"Origin: null\r\nContent-Length: 16777217\r\n\r\n", 413),
     "a huge body, sent": (HEAD + b"Content-Length: 20971520\r\n\r\n" + b" " * 20 * MEBIBYTE, 413),
     "a huge body, in chunks": (CHUNKED + (b"100000\r\n" + b" " * MEBIBYTE + b"\r\n") * 20, 413),
 }
@@ -100,6 +103,12 @@ def test_an_unreadable_request_is_refused_at_once_and_its_connection_closed(wire
     request, status = REFUSED[case]
     wire.sendall(request)
     assert all_until_closed(wire).startswith(b"HTTP/1.1 %d " % status)
+
+
+def test_a_load_may_be_larger_than_a_request(wire):
+    wire.sendall(LOAD + b"Content-Length: 16777217\r\n\r\n" + b"{}".ljust(16 * MEBIBYTE + 1))
+    status, body = reply_on(wire)
+    assert (status, b"mode" in body) == (400, True)
 
 
 def test_expect_100_continue(wire):

@@ -49,6 +49,7 @@ def test_the_command_gets_the_endpoint_and_no_credentials_and_all_is_cleaned_up(
     assert Path(seen["AWS_CONFIG_FILE"]).is_relative_to(tmp_path)
     assert seen["AWS_SHARED_CREDENTIALS_FILE"] == seen["AWS_CONFIG_FILE"]
     assert seen["AWS_ENDPOINT_URL_DYNAMODB_STREAMS"] == seen["AWS_ENDPOINT_URL_DYNAMODB"]
+    assert seen["MINIDYN_ENDPOINT"] == seen["AWS_ENDPOINT_URL_DYNAMODB"]
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(ConnectionRefusedError):
         connect(seen["AWS_ENDPOINT_URL_DYNAMODB"])
@@ -123,3 +124,70 @@ def test_a_signal_is_passed_on_and_the_server_outlasts_the_commands_last_words(n
         assert process.stdout.readline() == b"ready\n"
         process.send_signal(number)
         assert process.wait(timeout=20) == 42
+
+
+def test_a_reset_inside_is_aimed_at_the_commands_own_server():
+    # Only parsed: were the variable not read, a reset would wipe whatever is on port 8000.
+    program = (
+        "import os; from minidyn.cli.transfer import reset;"
+        "print(reset.make_context('reset', []).params['address'].url,"
+        "os.environ['AWS_ENDPOINT_URL_DYNAMODB'])"
+    )
+    aimed_at, own = minidyn_command("run", sys.executable, "-c", program).stdout.split()
+    assert aimed_at == own
+
+
+SCANNING = """
+import os, sys
+from tests.servers import RawClient
+
+client = RawClient(os.environ["MINIDYN_ENDPOINT"])
+mark = client.request("POST", "/_minidyn/snapshots").json["id"]
+client.create_table()
+for number in range(60):
+    client.put(str(number), kind={"S": str(number)})
+client.items(FilterExpression="kind = :a", ExpressionAttributeValues={":a": {"S": "1"}})
+if sys.argv[1] != "nothing":
+    client.request("POST", "/_minidyn/" + sys.argv[1].format(mark))
+sys.exit(int(sys.argv[2]))
+"""
+
+
+def run_scanning(*options, then="nothing", status=0):
+    command = (sys.executable, "-c", SCANNING, then, status)
+    return minidyn_command("run", *options, "--", *command, cwd=Path(__file__).parents[2])
+
+
+@pytest.mark.parametrize("then", ["nothing", "reset", "snapshots/{}/restore"])
+def test_the_report_holds_what_was_rolled_back_too(then, tmp_path):
+    path = tmp_path / "new" / "report.json"
+    ended = run_scanning("--report", path, then=then)
+    report = json.loads(path.read_text())
+    calls = {row["operation"]: row["calls"] for row in report["access_patterns"]}
+    assert (ended.returncode, ended.stderr, calls) == (0, "", {"PutItem": 60, "Scan": 1})
+    assert "scan" in [finding["rule"] for finding in report["advice"]]
+
+
+@pytest.mark.parametrize(("ignored", "status"), [("scan:other", 1), ("*:app", 0)])
+def test_strict_fails_on_a_finding_that_is_not_ignored(ignored, status):
+    ended = run_scanning("--strict", "--ignore", ignored)
+    assert (ended.returncode, "scan (app)" in ended.stderr) == (status, bool(status))
+
+
+def test_a_command_that_fails_keeps_its_status_and_gets_its_report(tmp_path):
+    ended = run_scanning("--strict", "--report", tmp_path / "report.txt", status=7)
+    assert ended.returncode == 7
+    assert (tmp_path / "report.txt").read_text().startswith("Access patterns")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--report", f"{os.devnull}/report.json"], "cannot write"),
+        (["--strict", "--ignore", "scans"], "RULE is one of"),
+        (["--ignore", "scan"], "needs --report or --strict"),
+    ],
+)
+def test_a_bad_report_option_is_refused_before_the_command_runs(options, message):
+    ended = minidyn_command("run", *options, "--", "echo", "ran")
+    assert (ended.returncode > 0, ended.stdout, message in ended.stderr) == (True, "", True)

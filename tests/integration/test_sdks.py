@@ -1,4 +1,4 @@
-"""The real AWS CLI and JavaScript SDK, unconfigured, through `minidyn run`."""
+"""The real AWS CLI, JavaScript SDK and test runners, through `minidyn run`."""
 
 import json
 import shutil
@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from tests.servers import minidyn_command
+from tests.test_docs import blocks_of
 
 SHELL_SCRIPT = """
 set -e
@@ -72,3 +73,18 @@ def test_the_javascript_sdk():
         "items": [[key, [0, 255]] for key in ("a", "é", "😀")],
         "refusal": ["ConditionalCheckFailedException", "a"],
     }
+
+
+@pytest.mark.parametrize("runner", ["vitest run --maxWorkers 2", "jest --maxWorkers 2"])
+def test_the_manuals_recipe_restores_between_tests(runner, tmp_path):
+    command = runner.split()
+    require(command[0], "--version", how=f"{command[0]} on PATH: npm install -g {command[0]}")
+    for block in blocks_of("docs/ci.md"):
+        if block.title:
+            (tmp_path / block.title).write_text(block.text, encoding="utf-8")
+    for copy in ("second", "third"):  # Both side by side, and one after another in a worker.
+        shutil.copy(tmp_path / "users.test.js", tmp_path / f"{copy}.test.js")
+    (tmp_path / "package.json").write_text("{}")
+    server = ("--load", "template.yaml", "--isolate", "access-key")
+    ended = minidyn_command("run", *server, "--", *command, cwd=tmp_path, env={"NO_COLOR": "1"})
+    assert (ended.returncode, "6 passed" in ended.stdout + ended.stderr) == (0, True), ended.stderr

@@ -96,6 +96,9 @@ BAD_ARGUMENTS = {
     "--param stage": "not NAME=VALUE",
     "--cors localhost:3000": "not an origin",
     "--table app": "give one with --load",
+    "--table app --table other --load a.json": "TABLE=PATH",
+    "--update": "give one with --load",
+    "--update --replace --load a.json": "only one of",
     "--load missing.json": "missing.json",
     "-inMemory -dbPath .": "only one of",
     "-sharedDb --isolate region": "contradicts",
@@ -212,7 +215,7 @@ def test_enforced_capacity_throttles():
         assert answers[-1].error == "ProvisionedThroughputExceededException"
 
 
-def test_expired_items_are_swept():
+def test_expired_items_are_swept_and_logged():
     with ServeProcess() as server:
         client = server.client()
         client.create_table()
@@ -224,3 +227,15 @@ def test_expired_items_are_swept():
         while len(client.keys()) == 2 and time.monotonic() < deadline:
             time.sleep(0.1)
         assert client.keys() == ["kept"]
+        server.stop()
+        assert " TTL app: 1 expired item deleted\n" in server.log
+
+
+def test_a_clock_that_is_ahead_gets_a_notice_at_each_start_until_it_is_reset(tmp_path):
+    logs = []
+    for path, body in (("advance", {"days": 40}), ("reset", None), ("freeze", None)):
+        with ServeProcess("--data", tmp_path / "dev.db") as server:
+            now = server.client().request("POST", f"/_minidyn/clock/{path}", body).json["now"]
+            logs.append(server.log)
+    assert (logs[0], logs[2], now) == ("", "", pytest.approx(time.time(), abs=60))
+    assert re.match(r"Notice: .* ahead by 40 days.* POST http://\S+/_minidyn/clock/reset ", logs[1])
