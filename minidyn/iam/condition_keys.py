@@ -9,6 +9,7 @@ from minidyn.api.hooks import Exchange
 from minidyn.api.request_tables import Subject
 from minidyn.engine.streams import find_stream
 from minidyn.iam.conditions import PARTITION_KEYS
+from minidyn.iam.evaluation import Role
 from minidyn.iam.needs import PARTIQL, TRANSACTIONS, Need
 from minidyn.iam.patterns import Unknowable
 from minidyn.iam.policies import Unknown
@@ -25,12 +26,6 @@ ITEM_ACTIONS = frozenset({*_READS, *_WRITES, "BatchWriteItem", "ConditionCheckIt
 
 _ENCLOSING = (*TRANSACTIONS, "BatchExecuteStatement", "ExecuteTransaction")
 _KEEP_NUMBERS_AS_SENT = (*TRANSACTIONS, *PARTIQL, "BatchWriteItem")
-_CONSTANTS = {
-    "aws:principalisawsservice": "false",
-    "aws:principaltype": "AssumedRole",
-    "aws:securetransport": "true",
-    "aws:viaawsservice": "false",
-}
 _ONLY_AWS_KNOWS = (
     *("aws:principalorg", "aws:resourceorg", "aws:sourceip", "aws:tokenissuetime"),
     *("aws:useragent", "aws:userid", "lambda:sourcefunctionarn"),
@@ -39,21 +34,17 @@ _ONLY_AWS_KNOWS = (
 
 
 class ConditionKeys:
-    """The `Lookup` for one need of one request. Use it under the lock."""
+    """For one need of one request. Use it under the lock."""
 
-    def __init__(
-        self, exchange: Exchange, need: Need, principal_arn: str, principal_tags: Tags
-    ) -> None:
+    def __init__(self, exchange: Exchange, need: Need, role: Role) -> None:
         self._exchange = exchange
         self._need = need
-        self._principal_arn = principal_arn
-        self._principal_tags = principal_tags
-        self._known: dict[str, Sequence[str]] = {}
+        self._role = role
+        self._known = role.keys.copy()
 
-    def __call__(self, key: str) -> Sequence[str]:
+    def lookup(self, key: str) -> Sequence[str]:
         if key not in self._known:
-            is_ours = key.startswith("dynamodb:")
-            values = self._of_dynamodb(key) if is_ours else self._of_aws(key)
+            values = self._of_dynamodb(key) if key.startswith("dynamodb:") else self._of_aws(key)
             self._known[key] = [values] if isinstance(values, str) else values or ()
         return self._known[key]
 
@@ -67,21 +58,17 @@ class ConditionKeys:
                 return [*request.get("TagKeys", ()), *self._tags("aws:requesttag")]
             case "aws:requestedregion":
                 return context.caller.region
-            case "aws:principalarn":
-                return self._principal_arn
-            case "aws:principalaccount" | "aws:resourceaccount":
-                return context.database.options.account_id
             case "aws:currenttime":
                 return f"{datetime.fromtimestamp(context.now, UTC):%Y-%m-%dT%H:%M:%SZ}"
             case "aws:epochtime":
                 return str(int(context.now))
         if key.startswith(_ONLY_AWS_KNOWS):
             raise Unknowable(f"only AWS knows {key}")
-        return _CONSTANTS.get(key)
+        return None
 
     def _tags(self, family: str) -> Tags:
         if family == "aws:principaltag":
-            return self._principal_tags
+            return self._role.tags
         if family == "aws:requesttag":
             tags = self._exchange.request.get("Tags", ())
             return {tag.get("Key", ""): tag.get("Value", "") for tag in tags}

@@ -28,8 +28,9 @@ PARTITION_KEYS = {
     },
 }
 """With the attribute of the partition key that each stands for."""
-_SET_KEYS = frozenset({*PARTITION_KEYS, "dynamodb:attributes"})
+_SET_KEYS = frozenset({*PARTITION_KEYS, "dynamodb:attributes", "aws:tagkeys"})
 
+ADDRESS_OPERATORS = ("IpAddress", "NotIpAddress")
 _OPERATOR = re.compile(r"(?:(ForAllValues|ForAnyValue):)?(\w+?)((?<!Null)IfExists)?")
 
 
@@ -95,6 +96,14 @@ _TYPED = {
 }
 
 
+def read_operator(name: str) -> tuple[str, str, str]:
+    """Its prefix, comparison and suffix. Raises `ValueError` if it is unknown."""
+    match = _OPERATOR.fullmatch(name)
+    if match is None or match[2] not in (*_COMPARISONS, *_NEGATED, *ADDRESS_OPERATORS):
+        raise ValueError(f"unknown condition operator {name!r}")
+    return match[1] or "", match[2], match[3] or ""
+
+
 class Condition:
     def __init__(
         self, name: str, key: str, values: Sequence[Pattern], unresolved: Sequence[str] = ()
@@ -103,36 +112,37 @@ class Condition:
         self.name, self.key, self.values = name, key, values
         self._key = key.lower()
         self._unresolved = unresolved
-        match = _OPERATOR.fullmatch(name)
-        self._prefix, base, self._if_exists = match.groups("") if match else ("", "", "")
+        prefix, base, self._if_exists = read_operator(name)
         self._is_negated, self._is_null = base in _NEGATED, base == "Null"
-        if (comparison := _COMPARISONS.get(_NEGATED.get(base, base))) is None:
-            raise ValueError(f"unknown condition operator {name!r}")
-        self._comparison = comparison
+        self._needs_all = prefix == "ForAllValues" if prefix else self._is_negated
+        self.lacks_prefix = self._key in _SET_KEYS and not (prefix or self._is_null)
+        """Without one, an operator never matches a key that holds a set, even a set of one."""
+        if base in ADDRESS_OPERATORS:
+            raise ValueError(f"{name} can't be evaluated, as a call here has no address")
+        self._comparison = _COMPARISONS[_NEGATED.get(base, base)]
         for family, (read, noun) in _TYPED.items():
             for value in values if base.startswith(family) else ():
                 if read(value.text) is None:
                     raise ValueError(f"{name} takes {noun}, not {value.text!r}")
-
-    @property
-    def lacks_prefix(self) -> bool:
-        """Without one, an operator never matches a key that holds a set, even a set of one."""
-        return self._key in _SET_KEYS and not (self._prefix or self._is_null)
 
     def holds(self, lookup: Lookup) -> bool:
         """Raises `Unknowable` if it depends on something that only AWS has."""
         given = lookup(self._key)
         if self._is_null:
             return self._passes(str(not given), lookup)
-        needs_all = self._prefix == "ForAllValues" if self._prefix else self._is_negated
         if not given:
-            return needs_all or bool(self._if_exists)
+            return self._needs_all or bool(self._if_exists)
         if self.lacks_prefix:
             return False
-        return (all if needs_all else any)(self._passes(value, lookup) for value in given)
+        for value in given:
+            if self._passes(value, lookup) != self._needs_all:
+                return not self._needs_all
+        return self._needs_all
 
     def _passes(self, given: str, lookup: Lookup) -> bool:
-        is_listed = any(self._comparison(value, given, lookup) for value in self.values)
-        if self._unresolved and not is_listed:
+        for value in self.values:
+            if self._comparison(value, given, lookup):
+                return not self._is_negated
+        if self._unresolved:
             raise Unknowable(self._unresolved[0])
-        return is_listed != self._is_negated
+        return self._is_negated

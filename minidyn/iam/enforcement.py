@@ -29,7 +29,7 @@ def enforce(role: Role, exchange: Exchange) -> None:
     lines: list[str] = []
     denied: dict[int, DynamoError] = {}
     for need in needs:
-        keys = ConditionKeys(exchange, need, role.arn, role.tags)
+        keys = ConditionKeys(exchange, need, role).lookup
         denial = role.denial(need.action, need.resource, keys, _resource_policy(exchange, need))
         if denial is None:
             used.append(need.action)

@@ -5,17 +5,24 @@ role's boundary must allow it too. A resource policy that names only the account
 and one that names the session, or everyone, is not limited by the boundary.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple, Self
 
 from minidyn.iam.patterns import Lookup, Unknowable
 from minidyn.iam.policies import Policy, Statement, Unknown, read_policy
 from minidyn.values.arns import partition_of
 
-_DECISIONS_KEPT = 1000
+_Test = Callable[[Lookup], bool]
+
+_CONSTANT_KEYS = {
+    "aws:principalisawsservice": "false",
+    "aws:principaltype": "AssumedRole",
+    "aws:securetransport": "true",
+    "aws:viaawsservice": "false",
+}
 
 
 class Source(StrEnum):
@@ -30,6 +37,14 @@ class Denial(NamedTuple):
     source: Source
     statement: Statement | None = None
     """The Deny that applied. None if it was an Allow that was lacking."""
+
+
+class _Candidate(NamedTuple):
+    """A statement about the right action, and what else must hold for it to apply."""
+
+    source: Source
+    statement: Statement
+    tests: Sequence[_Test]
 
 
 class _Named(IntEnum):
@@ -73,6 +88,14 @@ class Role:
         actions = _allowed_somewhere(self.statements)
         return actions & _allowed_somewhere(self.boundary.statements) if self.boundary else actions
 
+    @cached_property
+    def keys(self) -> dict[str, Sequence[str]]:
+        """The condition keys that are the same in all of its requests."""
+        tags = {f"aws:principaltag/{key.lower()}": value for key, value in self.tags.items()}
+        keys = _CONSTANT_KEYS | tags | {"aws:principalarn": self.arn}
+        keys |= dict.fromkeys(("aws:principalaccount", "aws:resourceaccount"), self.account_id)
+        return {key: [value] for key, value in keys.items() if isinstance(value, str)}
+
     def with_tags(self, tags: Mapping[str, str] | None) -> Self:
         """A copy with session tags, which replace the role's own whatever their case."""
         if tags is None:
@@ -87,30 +110,40 @@ class Role:
         self, action: str, arn: str, lookup: Lookup, resource_policy: Policy | None = None
     ) -> Denial | None:
         """None if the role may take the action on the resource."""
-        own = self._identity.applying(action, arn, lookup)
-        limit = self._limit.applying(action, arn, lookup) if self._limit else None
-        named = {
-            statement: self._named_by(statement)
-            for statement in (resource_policy.statements if resource_policy else ())
-            if action in statement.actions and applies(statement, arn, lookup)
-        }
-        theirs = [statement for statement in named if named[statement]]
-        for source, statements in zip(Source, (own, theirs, limit or ()), strict=True):
-            for statement in statements:
-                if not statement.allows:
-                    return Denial(source, statement)
-        nearest = max(named.values(), default=_Named.NOT)
-        if not own and nearest < _Named.ROLE:
+        candidates = self._candidates(action, arn)
+        if resource_policy:
+            theirs = (each for each in resource_policy.statements if self._named_by(each))
+            candidates = [*candidates, *_narrowed(Source.RESOURCE, theirs, action, arn)]
+        is_allowed, is_within_boundary = False, self.boundary is None
+        for source, statement, tests in candidates:
+            if not _applies(statement, tests, lookup):
+                continue
+            if not statement.allows:
+                return Denial(source, statement)
+            if source is Source.IDENTITY:
+                is_allowed = True
+            elif source is Source.BOUNDARY:
+                is_within_boundary = True
+            else:
+                is_allowed |= self._named_by(statement) >= _Named.ROLE
+                is_within_boundary |= self._named_by(statement) is _Named.SESSION
+        if not is_allowed:
             return Denial(Source.IDENTITY)
-        return Denial(Source.BOUNDARY) if limit == [] and nearest < _Named.SESSION else None
+        return None if is_within_boundary else Denial(Source.BOUNDARY)
 
     @cached_property
-    def _identity(self) -> "_Index":
-        return _Index(self.statements)
+    def _candidates(self) -> Callable[[str, str], list[_Candidate]]:
+        """Remembered by action and resource, so that a request tests only conditions."""
+        own, limits = self.statements, self.boundary.statements if self.boundary else ()
 
-    @cached_property
-    def _limit(self) -> "_Index | None":
-        return _Index(self.boundary.statements) if self.boundary else None
+        @lru_cache(1024)
+        def candidates(action: str, arn: str) -> list[_Candidate]:
+            return [
+                *_narrowed(Source.IDENTITY, own, action, arn),
+                *_narrowed(Source.BOUNDARY, limits, action, arn),
+            ]
+
+        return candidates
 
     def _named_by(self, statement: Statement) -> _Named:
         if statement.principals is None:
@@ -137,37 +170,27 @@ def role_of_documents(given: object, label: str, account_id: str, region: str) -
     )
 
 
-def applies(statement: Statement, arn: str, lookup: Lookup, *, is_covered: bool = False) -> bool:
-    """Whether a statement about the right action applies. In doubt, a Deny does; an Allow not."""
+def _narrowed(
+    source: Source, statements: Iterable[Statement], action: str, arn: str
+) -> Iterator[_Candidate]:
+    for statement in (each for each in statements if action in each.actions):
+        tests: list[_Test] = [condition.holds for condition in statement.conditions]
+        if not statement.has_fixed_resources:
+            yield _Candidate(source, statement, [partial(statement.covers, arn), *tests])
+        elif statement.covers(arn, lambda _: ()):
+            yield _Candidate(source, statement, tests)
+
+
+def _applies(statement: Statement, tests: Sequence[_Test], lookup: Lookup) -> bool:
+    """In doubt, a Deny does and an Allow does not."""
     is_certain = statement.doubt is None
-    tests: list[Callable[[Lookup], bool]] = [] if is_covered else [partial(statement.covers, arn)]
-    for test in (*tests, *(condition.holds for condition in statement.conditions)):
+    for test in tests:
         try:
             if not test(lookup):
                 return False
         except Unknowable:
             is_certain = False
     return is_certain or not statement.allows
-
-
-class _Index:
-    """Statements by action and resource, so that a request tests only their conditions."""
-
-    def __init__(self, statements: Sequence[Statement]) -> None:
-        self._statements = statements
-        self._candidates: dict[tuple[str, str], list[tuple[Statement, bool]]] = {}
-
-    def applying(self, action: str, arn: str, lookup: Lookup) -> list[Statement]:
-        if (candidates := self._candidates.get((action, arn))) is None:
-            if len(self._candidates) >= _DECISIONS_KEPT:
-                self._candidates.clear()
-            candidates = self._candidates[action, arn] = [
-                (each, each.has_fixed_resources)
-                for each in self._statements
-                if action in each.actions
-                and (not each.has_fixed_resources or each.covers(arn, lookup))
-            ]
-        return [s for s, covered in candidates if applies(s, arn, lookup, is_covered=covered)]
 
 
 def _allowed_somewhere(statements: Iterable[Statement]) -> frozenset[str]:

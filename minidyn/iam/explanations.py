@@ -57,8 +57,9 @@ def _miss(statement: Statement, action: str, arn: str, lookup: Lookup) -> _Miss:
         return _Miss(2, f"{allows} {actions} on {_short(arn)}, but not {action}")
     patterns, _, is_negated = statement.resources
     texts = [_shown(pattern, lookup) for pattern in patterns]
-    # Where only the region or the account differs, the short forms would read the same.
-    show = str if _short(arn) in map(_short, texts) else _short
+    # The short form would hide that it is the region or the account that differs.
+    starts = (Pattern(text.removesuffix(f":{_short(text)}")) for text in texts)
+    show = _short if all(start.matches_arn(arn, lookup) for start in starts) else str
     resources = "all but " * is_negated + (_some(map(show, texts)) or "an unresolved resource")
     lack = f"not on {show(arn)}" if has_action else f"not {action} on {show(arn)}"
     text = f"{allows} {actions} on {resources}, but {lack}{_hint(patterns)}"

@@ -5,8 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from minidyn.api.hooks import Exchange
+from minidyn.api.registry import OPERATIONS
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller, Database
+from minidyn.errors import DynamoError
 from minidyn.iam.needs import needs_of
 from minidyn.iam.policies import VERSION
 from minidyn.values import Json
@@ -19,6 +21,8 @@ def least_privilege(database: Database, calls: Iterable[tuple[str, str, Json]]) 
     """From each call's region, operation and request: a statement for each set of actions."""
     by_resource: defaultdict[str, set[str]] = defaultdict(set)
     for region, operation, request in calls:
+        if not request and _needs_members(operation):
+            continue
         exchange = Exchange(operation, Caller(region), request)
         with database.lock:
             exchange.context = Context(database, exchange.caller)
@@ -33,3 +37,12 @@ def least_privilege(database: Database, calls: Iterable[tuple[str, str, Json]]) 
         for actions, resources in by_actions.items()
     ]
     return {"Version": VERSION, "Statement": statements}
+
+
+def _needs_members(operation: str) -> bool:
+    """If so, an empty request is one that did not fit its shape, and was never authorised."""
+    try:
+        OPERATIONS[operation].shape.check({})
+    except DynamoError:
+        return True
+    return False

@@ -7,7 +7,7 @@ takes grows at worst with the product of the two lengths.
 import re
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from functools import lru_cache
 
 Lookup = Callable[[str], Sequence[str]]
 """The values of a condition key in a request, by its name in lower case. Empty if it is absent."""
@@ -15,6 +15,7 @@ Lookup = Callable[[str], Sequence[str]]
 ARN_FIELDS = 6
 
 _VARIABLE = re.compile(r"\$\{([^${},']++|\$)(?:,\s*+'([^']*+)'\s*+)?\}")
+_ESCAPES = ("*", "?", "$")
 _SPECIAL = re.compile(r"[*?[]")
 
 
@@ -22,60 +23,51 @@ class Unknowable(Exception):
     """Only AWS could tell. The text names what it is that can't be told."""
 
 
-class _Variable(NamedTuple):
-    key: str
-    default: str | None
-
-
 class Pattern:
     def __init__(self, text: str, has_variables: bool = False) -> None:
         self.text = text
-        first, *rest = _VARIABLE.split(text) if has_variables else [text]
-        self._parts: list[str | _Variable] = [first]
-        for key, default, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-            self._parts += _Variable(key.strip().lower(), default), after
-        self.is_constant = not rest
+        pieces = _VARIABLE.split(text) if has_variables else [text]
+        self._written = tuple(pieces[::3])
+        """What stands before, between and after the variables."""
+        keys = (key.strip().lower() for key in pieces[1::3])
+        self._variables = list(zip(keys, pieces[2::3], strict=True))
+        self.is_constant = not self._variables
 
     def filled(self, lookup: Lookup) -> str | None:
         """The text with values for its variables, or None if one of them has no value."""
-        return self._join(lookup, str, str)
+        values = self._values(lookup)
+        return None if values is None else _interleaved(self._written, values)
 
     def matches(self, text: str, lookup: Lookup) -> bool:
-        glob = self._glob(lookup)
-        return glob is not None and fnmatchcase(text, glob)
+        values = self._values(lookup)
+        return values is not None and fnmatchcase(text, _glob(self._written, values))
 
     def matches_arn(self, arn: str, lookup: Lookup) -> bool:
         """Field by field, so that a wildcard spans a colon only in the last."""
-        glob = self._glob(lookup)
-        if glob is None or glob == "*":
-            return glob is not None
-        fields, globs = arn.split(":", ARN_FIELDS - 1), glob.split(":", ARN_FIELDS - 1)
-        return len(fields) == ARN_FIELDS and all(map(fnmatchcase, fields, globs))
+        if (values := self._values(lookup)) is None:
+            return False
+        fields = arn.split(":", ARN_FIELDS - 1)
+        globs = _glob(self._written, values).split(":", ARN_FIELDS - 1)
+        return len(fields) == ARN_FIELDS and len(globs) > 1 and all(map(fnmatchcase, fields, globs))
 
-    def _glob(self, lookup: Lookup) -> str | None:
-        # IAM has no character classes, and a `*` in a variable's value is no wildcard.
-        return self._join(lookup, lambda text: text.replace("[", "[[]"), _escaped)
-
-    def _join(
-        self, lookup: Lookup, written: Callable[[str], str], given: Callable[[str], str]
-    ) -> str | None:
-        texts = []
-        for part in self._parts:
-            if isinstance(part, str):
-                texts.append(written(part))
-            elif (value := _value_of(part, lookup)) is not None:
-                texts.append(given(value))
-            else:
+    def _values(self, lookup: Lookup) -> tuple[str, ...] | None:
+        values: tuple[str, ...] = ()
+        for key, default in self._variables:
+            given = (key,) if key in _ESCAPES else lookup(key)
+            if len(given) != 1 and default is None:
                 return None
-        return "".join(texts)
+            values += (given[0] if len(given) == 1 else default,)
+        return values
 
 
-def _value_of(variable: _Variable, lookup: Lookup) -> str | None:
-    if variable.key in ("*", "?", "$"):
-        return variable.key
-    values = lookup(variable.key)
-    return values[0] if len(values) == 1 else variable.default
+@lru_cache(1024)
+def _glob(written: tuple[str, ...], values: tuple[str, ...]) -> str:
+    # IAM has no character classes, and a `*` in a variable's value is no wildcard.
+    return _interleaved(
+        [text.replace("[", "[[]") for text in written],
+        [_SPECIAL.sub(r"[\g<0>]", value) for value in values],
+    )
 
 
-def _escaped(text: str) -> str:
-    return _SPECIAL.sub(r"[\g<0>]", text)
+def _interleaved(written: Sequence[str], values: Sequence[str]) -> str:
+    return "".join(map(str.__add__, written, values)) + written[-1]

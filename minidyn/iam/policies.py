@@ -1,15 +1,17 @@
 """A policy document, checked and read into statements."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
 
-from minidyn.iam.conditions import Condition
+from minidyn.iam.conditions import ADDRESS_OPERATORS, Condition, read_operator
 from minidyn.iam.needs import ACTIONS
 from minidyn.iam.patterns import ARN_FIELDS, Lookup, Pattern, Unknowable
+from minidyn.values import Json
 
 VERSION = "2012-10-17"
 """Under the older version, or none, `${...}` is plain text."""
@@ -17,7 +19,6 @@ VERSION = "2012-10-17"
 _VERSIONS = (VERSION, "2008-10-17")
 _ELEMENTS = ("Sid", "Effect", "Action", "NotAction", "Resource", "NotResource", "Condition")
 _PRINCIPALS = ("Principal", "NotPrincipal")
-_FOR_OTHER_SERVICES = ("IpAddress", "NotIpAddress")
 _LONGEST_TEXT = 20_480
 """No policy that AWS takes is longer than this, whole."""
 
@@ -64,7 +65,7 @@ class Statement:
     def covers(self, arn: str, lookup: Lookup) -> bool:
         """Raises `Unknowable` if that depends on a resource that only AWS can resolve."""
         patterns, unresolved, is_negated = self.resources
-        is_listed = any(pattern.matches_arn(arn, lookup) for pattern in patterns)
+        is_listed = any(each.text == "*" or each.matches_arn(arn, lookup) for each in patterns)
         if unresolved and not is_listed:
             raise Unknowable(unresolved[0])
         return is_listed != is_negated
@@ -101,13 +102,21 @@ def read_resource_policy(text: str, name: str) -> Policy:
     has_variables = document.get("Version") == VERSION
     statements = []
     for number, members in enumerate(listed, 1):
-        place = _place(number, members, name)
-        try:
-            statements.append(_statement(place, members, has_variables, _ELEMENTS + _PRINCIPALS))
-        except ValueError as error:
-            allows, anything = members["Effect"] == "Allow", Listed([Pattern("*")])
-            statements.append(Statement(place, allows, ACTIONS, anything, doubt=str(error)))
+        statements.append(_stored_statement(_place(number, members, name), members, has_variables))
     return Policy(statements)
+
+
+def _stored_statement(place: str, members: Json, has_variables: bool) -> Statement:
+    elements = _ELEMENTS + _PRINCIPALS
+    try:
+        return _statement(place, members, has_variables, elements)
+    except ValueError as error:
+        doubt = Unknown(str(error))
+    # If only its conditions are to blame, it still says whom and what it is about.
+    with suppress(ValueError):
+        return _statement(place, members | {"Condition": doubt}, has_variables, elements)
+    anything = Listed([Pattern("*")])
+    return Statement(place, members["Effect"] == "Allow", ACTIONS, anything, doubt=doubt.cause)
 
 
 def _statements_in(document: object, name: str) -> Iterator[tuple[str, object, bool]]:
@@ -187,8 +196,8 @@ def _conditions(
     block: object, has_variables: bool, unknowns: list[str], bears_on_us: bool
 ) -> Iterator[Condition]:
     for name, tests in _members(block, "Condition", unknowns):
-        # A request has no address here. That spoils no role that tests one only for S3, say.
-        if name.removesuffix("IfExists") in _FOR_OTHER_SERVICES and not bears_on_us:
+        # A role that tests an address only for S3, say, is still of use here.
+        if read_operator(name)[1] in ADDRESS_OPERATORS and not bears_on_us:
             continue
         for key, values in _members(tests, name, unknowns):
             patterns, unresolved, _ = _listed(values, f"{name} {key}", has_variables)
