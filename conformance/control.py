@@ -1,8 +1,8 @@
 """What the control plane's cases share."""
 
-import time
+from botocore.exceptions import ClientError
 
-from conformance.support import INVALID
+from conformance.support import INVALID, attempts, eventually
 
 
 def units(read, write):
@@ -42,16 +42,40 @@ def describe(client, table):
 
 def settled(client, table):
     """The description, once nothing in it is under way. On AWS a backfill takes many minutes."""
-    for _ in range(2400):
+    for _ in attempts(2400):
         description = describe(client, table)
         if not any(
             f"'{state}'" in str(description) for state in ("CREATING", "UPDATING", "DELETING")
         ):
             return description
-        time.sleep(1)
     raise TimeoutError(description)
 
 
 def updated(client, table, **members):
     client.update_table(TableName=table, **members)
     return settled(client, table)
+
+
+def exists(client, table):
+    try:
+        return bool(describe(client, table))
+    except client.exceptions.ResourceNotFoundException:
+        return False
+
+
+def deleted(client, table):
+    """DeleteTable's reply, once the table is gone."""
+    reply = client.delete_table(TableName=table)["TableDescription"]
+    eventually(lambda: exists(client, table), False, seconds=300)
+    return reply
+
+
+def despite(codes, call, **request):
+    """Repeat a call for as long as AWS refuses it with a code that means "not yet"."""
+    for _ in attempts(300):
+        try:
+            return call(**request)
+        except ClientError as error:
+            if error.response["Error"]["Code"] not in codes:
+                raise
+    return call(**request)

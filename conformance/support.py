@@ -63,10 +63,19 @@ def refused(message):
     return raises_aws("ValidationException", message)
 
 
-def eventually(read, expected):
-    """On AWS a global index lags its table, so read until it agrees or ten seconds pass."""
-    for _ in range(50):
+def attempts(seconds):
+    """Goes on yielding for so long, with pauses that grow to a second."""
+    deadline, pause = time.monotonic() + seconds, 0.01
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(pause)
+        pause = min(pause * 1.5, 1)
+        yield
+
+
+def eventually(read, expected, seconds=10):
+    """On AWS a global index lags its table, so read until it agrees or the time is up."""
+    for _ in attempts(seconds):
         if (found := read()) == expected:
             return
-        time.sleep(0.2)
     assert found == expected

@@ -1,12 +1,11 @@
 """Streams: their records, shards and iterators."""
 
-import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from conformance.control import describe, stream, updated
-from conformance.support import N, S, eventually, raises_aws, refused
+from conformance.control import deleted, describe, stream, updated
+from conformance.support import ENVELOPE, INVALID, N, S, attempts, eventually, raises_aws, refused
 
 KEY = {"pk": S("p"), "sk": S("a")}
 FIRST, SECOND = KEY | {"n": N(1)}, KEY | {"n": N(2), "b": {"B": b"\xff"}}
@@ -36,13 +35,12 @@ class Reader:
     def records(self, count, iterators=None, **members):
         """Follow every shard until that many records have come."""
         iterators, records = iterators or self.iterators(), []
-        for attempt in range(100):
+        for _ in attempts(30):
             pages = [self.streams.get_records(ShardIterator=i, **members) for i in iterators]
             records += [record for page in pages for record in page["Records"]]
             if len(records) >= count:
                 break
             iterators = [page["NextShardIterator"] for page in pages if "NextShardIterator" in page]
-            time.sleep(0.2 if attempt > count else 0)
         return records
 
 
@@ -73,6 +71,7 @@ VIEWS = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize("view", VIEWS)
 def test_a_record_has_the_images_of_its_view_type(client, make_reader, view):
     reader = make_reader(view)
@@ -93,6 +92,7 @@ def test_a_record_has_the_images_of_its_view_type(client, make_reader, view):
     assert sequence == sorted(set(sequence))
 
 
+@pytest.mark.measured
 def test_a_write_that_changes_nothing_has_no_record(client, reader):
     client.delete_item(TableName=reader.table, Key=KEY)
     count_up(client, reader.table, [1, 1])
@@ -101,6 +101,7 @@ def test_a_write_that_changes_nothing_has_no_record(client, reader):
     assert numbers_in(reader.records(2)) == [1, 2]
 
 
+@pytest.mark.measured
 def test_pages_follow_on_and_an_iterator_can_be_used_again(client, reader):
     count_up(client, reader.table, range(4))
     iterators = reader.iterators()
@@ -108,6 +109,7 @@ def test_pages_follow_on_and_an_iterator_can_be_used_again(client, reader):
     assert numbers_in(reader.records(4, iterators)) == [0, 1, 2, 3]
 
 
+@pytest.mark.measured
 def test_latest_skips_what_came_before(client, reader):
     count_up(client, reader.table, [1])
     reader.records(1)
@@ -116,6 +118,7 @@ def test_latest_skips_what_came_before(client, reader):
     assert numbers_in(reader.records(1, iterators)) == [2]
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize(("kind", "expected"), [("AT", [1, 2]), ("AFTER", [2])])
 def test_reading_from_a_sequence_number(client, reader, kind, expected):
     count_up(client, reader.table, range(3))
@@ -128,38 +131,74 @@ def test_reading_from_a_sequence_number(client, reader, kind, expected):
     assert numbers_in(reader.records(len(expected), iterators)) == expected
 
 
+def broken(member, rule):
+    return f"{ENVELOPE}Value at '{member}' failed to satisfy constraint: Member must have {rule}"
+
+
 BAD_ITERATORS = {
-    "an unknown type": {"kind": "SOON"},
-    "no sequence number": {"kind": "AT_SEQUENCE_NUMBER"},
-    "a needless sequence number": {"kind": "LATEST", "SequenceNumber": "1" * 21},
-    "a sequence number of letters": {"kind": "AT_SEQUENCE_NUMBER", "SequenceNumber": "x" * 21},
-    "a malformed ARN": {"StreamArn": "x" * 40},
-    "a time to come": {"kind": "AT_TIMESTAMP", "Timestamp": datetime.now(UTC) + timedelta(days=1)},
+    "an unknown type": ({"kind": "SOON"}, None),
+    "a needless sequence number": ({"kind": "LATEST", "SequenceNumber": "1" * 21}, None),
+    "no sequence number": (
+        {"kind": "AT_SEQUENCE_NUMBER"},
+        f"{INVALID}SequenceNumber cannot be null",
+    ),
+    "a short sequence number": (
+        {"kind": "AT_SEQUENCE_NUMBER", "SequenceNumber": "7"},
+        broken("sequenceNumber", "length greater than or equal to 21"),
+    ),
+    "a long shard id": (
+        {"ShardId": "7" * 66},
+        broken("shardId", "length less than or equal to 65"),
+    ),
+    "a malformed ARN": ({"StreamArn": "x" * 40}, "Invalid StreamArn"),
 }
 
 
-@pytest.mark.parametrize("members", BAD_ITERATORS.values(), ids=BAD_ITERATORS)
-def test_a_bad_iterator_is_not_given(reader, members):
-    with raises_aws("ValidationException"):
+@pytest.mark.measured
+@pytest.mark.parametrize(("members", "text"), BAD_ITERATORS.values(), ids=BAD_ITERATORS)
+def test_a_bad_iterator_is_not_given(reader, members, text):
+    with refused(text):
         reader.iterators(**members)
 
 
+@pytest.mark.documented
+def test_an_iterator_cannot_start_in_the_future(reader):
+    with raises_aws("ValidationException"):
+        reader.iterators("AT_TIMESTAMP", Timestamp=datetime.now(UTC) + timedelta(days=1))
+
+
+@pytest.mark.inferred
+def test_a_sequence_number_is_all_digits(reader):
+    with raises_aws("ValidationException"):
+        reader.iterators("AT_SEQUENCE_NUMBER", SequenceNumber="x" * 21)
+
+
+def not_found(text):
+    return raises_aws("ResourceNotFoundException", f"Requested resource not found: {text}")
+
+
+@pytest.mark.measured
 def test_what_does_not_exist_is_not_found(streams, reader):
-    with raises_aws(
-        "ResourceNotFoundException", "Requested resource not found: Shard does not exist"
-    ):
+    absent = f"{reader.arn.rpartition('/')[0]}/2021-03-04T05:06:07.000"
+    with not_found("Shard does not exist"):
         reader.iterators(ShardId="shardId-00000000000000000000-00000000")
-    with raises_aws("ResourceNotFoundException"):
-        streams.describe_stream(StreamArn=reader.arn.replace(reader.table, f"{reader.table}x"))
+    with not_found("Stream does not exist"):
+        reader.iterators(StreamArn=absent)
+    with not_found(f"Stream: {absent} not found"):
+        streams.describe_stream(StreamArn=absent)
 
 
+@pytest.mark.measured
 def test_bad_reads_are_refused(streams, reader):
-    with raises_aws("ValidationException"):
+    with refused("Invalid ShardIterator"):
         streams.get_records(ShardIterator="nonsense")
-    with raises_aws("ValidationException"):
+    with refused(broken("limit", "value greater than or equal to 1")):
+        reader.records(0, Limit=0)
+    with refused(f"{INVALID}Limit should be less than or equal to 1000"):
         reader.records(0, Limit=1001)
 
 
+@pytest.mark.documented
 def test_an_open_shard_has_no_end_and_no_children(reader):
     shard = reader.description()["Shards"][0]
     assert shard["SequenceNumberRange"].keys() == {"StartingSequenceNumber"}
@@ -167,6 +206,7 @@ def test_an_open_shard_has_no_end_and_no_children(reader):
     assert reader.description(ShardFilter=children)["Shards"] == []
 
 
+@pytest.mark.measured
 def test_a_stream_is_switched_only_to_the_other_state(client, reader, table):
     with refused(f"Table already has an enabled stream: TableName: {reader.table}"):
         client.update_table(TableName=reader.table, StreamSpecification=stream("KEYS_ONLY"))
@@ -174,6 +214,7 @@ def test_a_stream_is_switched_only_to_the_other_state(client, reader, table):
         client.update_table(TableName=table, StreamSpecification=OFF)
 
 
+@pytest.mark.measured
 def test_a_disabled_stream_is_closed_but_readable(client, reader):
     count_up(client, reader.table, [1])
     table = updated(client, reader.table, StreamSpecification=OFF)
@@ -187,21 +228,39 @@ def test_a_disabled_stream_is_closed_but_readable(client, reader):
     assert numbers_in(reader.records(1)) == [1]
 
 
-def test_each_enabling_lists_a_new_stream(client, streams, reader):
+@pytest.mark.measured
+def test_each_enabling_makes_a_stream_and_the_newest_is_listed_first(client, streams, reader):
+    def listed(**members):
+        page = streams.list_streams(TableName=reader.table, **members)
+        return [entry["StreamArn"] for entry in page["Streams"]], page.get("LastEvaluatedStreamArn")
+
     updated(client, reader.table, StreamSpecification=OFF)
-    second = updated(client, reader.table, StreamSpecification=stream())["LatestStreamArn"]
+    newest = updated(client, reader.table, StreamSpecification=stream())["LatestStreamArn"]
 
-    one = streams.list_streams(TableName=reader.table, Limit=1)
-    start = one["LastEvaluatedStreamArn"]
-    rest = streams.list_streams(TableName=reader.table, ExclusiveStartStreamArn=start)
-
-    listed = [entry["StreamArn"] for entry in one["Streams"] + rest["Streams"]]
-    assert sorted(listed) == [reader.arn, second]
-    assert "LastEvaluatedStreamArn" not in rest
+    assert listed() == ([newest, reader.arn], None)
+    assert listed(Limit=1) == ([newest], newest)
+    assert listed(Limit=1, ExclusiveStartStreamArn=newest) == ([reader.arn], reader.arn)
+    assert listed(Limit=1, ExclusiveStartStreamArn=reader.arn) == ([], None)
 
 
+@pytest.mark.measured
+def test_a_table_that_never_was_has_no_streams(streams, new_name):
+    assert streams.list_streams(TableName=new_name())["Streams"] == []
+
+
+@pytest.mark.measured
+def test_a_list_starts_at_any_streams_arn_but_not_at_another_tables(streams, reader, new_name):
+    elsewhere = reader.arn.replace(":dynamodb:", ":sqs:")
+    assert "Streams" in streams.list_streams(ExclusiveStartStreamArn=elsewhere)
+    with refused(f"{INVALID}ExclusiveStartStreamArn provided is invalid: {reader.arn}"):
+        streams.list_streams(TableName=new_name(), ExclusiveStartStreamArn=reader.arn)
+    for malformed in (reader.arn.partition("/stream/")[0], f"{reader.arn}/"):
+        with refused("Invalid StreamArn"):
+            streams.list_streams(ExclusiveStartStreamArn=malformed)
+
+
+@pytest.mark.measured
 def test_a_stream_outlives_its_table(client, reader):
     count_up(client, reader.table, [1])
-    client.delete_table(TableName=reader.table)
-    client.get_waiter("table_not_exists").wait(TableName=reader.table)
+    deleted(client, reader.table)
     assert numbers_in(reader.records(1)) == [1]

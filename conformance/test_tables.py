@@ -5,6 +5,7 @@ import pytest
 from conformance.control import (
     attributes,
     bad,
+    deleted,
     describe,
     plain,
     settled,
@@ -22,6 +23,8 @@ from conformance.support import (
     raises_aws,
     refused,
 )
+
+pytestmark = pytest.mark.measured
 
 PROVISIONED = {"ProvisionedThroughput": units(5, 5)}
 HASH = {"AttributeName": "tenant", "SearchSchemaElementType": "HASH"}
@@ -157,6 +160,38 @@ BAD_TABLES = {
         definition(StreamSpecification={"StreamEnabled": True}),
         bad("Table is being created with a stream enabled, UpdateViewType is required"),
     ),
+    "a local index with three keys": (
+        with_local(index("wide", "pk", ["a", "b"])),
+        plain(
+            f"{ENVELOPE}Value '[KeySchemaElement(attributeName=pk, keyType=HASH), "
+            "KeySchemaElement(attributeName=a, keyType=RANGE), "
+            "KeySchemaElement(attributeName=b, keyType=RANGE)]' at 'keySchema' "
+            "failed to satisfy constraint: Member must have length less than or equal to 2"
+        ),
+    ),
+    "an unknown class, before an unknown mode": (
+        definition(TableClass="COLD", BillingMode="FREE"),
+        plain(
+            "Invalid table-class parameter provided. Please try again with a valid "
+            "table-class value: [STANDARD, STANDARD_INFREQUENT_ACCESS]."
+        ),
+    ),
+    "a long KMS key": (
+        definition(SSESpecification={"SSEType": "KMS", "KMSMasterKeyId": "a" * 2049}),
+        plain(
+            f"{ENVELOPE}Value '{'a' * 2049}' at 'sSESpecification.kMSMasterKeyId' "
+            "failed to satisfy constraint: Member must have length less than or equal to 2048"
+        ),
+    ),
+    "an unknown encryption, before an unknown view": (
+        definition(SSESpecification={"SSEType": "ROT13"}, StreamSpecification=stream("ALL")),
+        plain(
+            "2 validation errors detected: Value 'ROT13' at 'sSESpecification.sSEType' failed to "
+            "satisfy constraint: Member must satisfy enum value set: [AES256, KMS]; Value 'ALL' at "
+            "'streamSpecification.streamViewType' failed to satisfy constraint: Member must "
+            "satisfy enum value set: [OLD_IMAGE, KEYS_ONLY, NEW_AND_OLD_IMAGES, NEW_IMAGE]"
+        ),
+    ),
     "a reserved tag": (
         definition(Tags=[{"Key": "aws:x", "Value": ""}]),
         plain("Tag Key cannot be prefixed with aws:, Key: aws:x"),
@@ -200,6 +235,42 @@ def test_an_on_demand_table_is_described_more_fully_once_it_exists(client, new_n
     assert table["WarmThroughput"] == warmth
 
 
+@pytest.mark.slow
+def test_warm_throughput_that_is_asked_for_is_echoed_and_then_filled_in(client, new_name):
+    name, asked = new_name(), {"ReadUnitsPerSecond": 6}
+    request = with_global(index("plain", "g") | PROVISIONED, WarmThroughput=asked, **PROVISIONED)
+    reply = client.create_table(TableName=name, **request)["TableDescription"]
+
+    assert reply["WarmThroughput"] == asked | {"Status": "UPDATING"}
+    assert "WarmThroughput" not in reply["GlobalSecondaryIndexes"][0]
+    filled = asked | {"WriteUnitsPerSecond": 5, "Status": "ACTIVE"}
+    assert settled(client, name)["WarmThroughput"] == filled
+
+
+def test_only_create_table_has_its_own_words_for_no_name(client):
+    with refused("The parameter 'TableName' is required but was not present in the request"):
+        client.create_table(**definition())
+    for call in (client.describe_table, client.delete_table, client.update_table):
+        with refused(
+            f"{ENVELOPE}Value null at 'tableName' failed to satisfy constraint: "
+            "Member must not be null"
+        ):
+            call()
+
+
+def test_an_arn_of_another_region_or_account_is_refused(client, table):
+    arn = describe(client, table)["TableArn"]
+    region, account = arn.split(":")[3:5]
+    with raises_aws("ValidationException") as caught:
+        client.update_continuous_backups(
+            TableName=arn.replace(region, "sa-east-1"),
+            PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": False},
+        )
+    assert "Invalid AWS region" in str(caught.value)
+    with raises_aws("AccessDeniedException", "Access is denied"):
+        describe(client, arn.replace(account, "000000000000"))
+
+
 def test_what_is_unused_is_absent(client, make_table):
     assert describe(client, make_table(**PROVISIONED)).keys() == {
         *("TableName", "TableArn", "TableId", "TableStatus", "CreationDateTime", "KeySchema"),
@@ -238,8 +309,7 @@ def test_a_name_is_taken_until_its_table_is_deleted(client, table):
     with raises_aws("ResourceInUseException", f"Table already exists: {table}"):
         client.create_table(TableName=table, **definition())
 
-    reply = client.delete_table(TableName=table)["TableDescription"]
-    client.get_waiter("table_not_exists").wait(TableName=table)
+    reply = deleted(client, table)
     client.create_table(TableName=table, **definition())
 
     assert reply["TableStatus"] == "DELETING"

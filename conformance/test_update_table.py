@@ -15,6 +15,8 @@ from conformance.control import (
 )
 from conformance.support import INVALID, N, S, eventually, index, raises_aws, refused
 
+pytestmark = pytest.mark.measured
+
 ONE_AT_A_TIME = (
     "LimitExceededException",
     "Subscriber limit exceeded: "
@@ -22,6 +24,7 @@ ONE_AT_A_TIME = (
 )
 TO_PROVISIONED = {"BillingMode": "PROVISIONED", "ProvisionedThroughput": units(5, 5)}
 CAP = {"OnDemandThroughput": {"MaxReadRequestUnits": 10}}
+WARM = {"WarmThroughput": {"ReadUnitsPerSecond": 12_000}}
 PROTECT = {"DeletionProtectionEnabled": True}
 DROP = {"Delete": {"IndexName": "global"}}
 NEW_REPLICA = {"ReplicaUpdates": [{"Create": {"RegionName": "eu-west-3"}}]}
@@ -142,7 +145,7 @@ BAD_UPDATES = {
         ),
     ),
     "two actions in an entry": (
-        index_updates(DROP | resizing("global", 1, 1)),
+        index_updates(DROP | resizing("other", 1, 1)),
         bad(
             "Only one global secondary index action is allowed "
             "per GlobalSecondaryIndexUpdate object"
@@ -154,6 +157,37 @@ BAD_UPDATES = {
             "Only one global secondary index update per index is allowed simultaneously. "
             "Index: global"
         ),
+    ),
+    "one index twice in an entry": (
+        index_updates(DROP | resizing("global", 1, 1)),
+        bad(
+            "Only one global secondary index update per index is allowed simultaneously. "
+            "Index: global"
+        ),
+    ),
+    "warmth and a cap": (
+        WARM | CAP,
+        bad("OnDemandThroughput can only be combined with BillingMode in an UpdateTable request"),
+    ),
+    "warmth and a drop": (
+        index_updates(DROP, **WARM),
+        bad("Delete global secondary index cannot be specified when updating WarmThroughput"),
+    ),
+    "encryption, throughput and a stream": (
+        TO_PROVISIONED | {"StreamSpecification": stream(), "SSESpecification": {"Enabled": True}},
+        bad("You cannot modify stream status while updating table IOPS"),
+    ),
+    "a key alone": (
+        {"SSESpecification": {"KMSMasterKeyId": "alias/ours"}},
+        bad("SSEType KMS is required if KMSMasterKeyId is specified"),
+    ),
+    "no definitions, before a stream": (
+        adding(index("new", "x")) | {"StreamSpecification": stream()},
+        bad("AttributeDefinitions is not specified for index: new"),
+    ),
+    "an empty list of definitions": (
+        adding(index("new", "x")) | {"AttributeDefinitions": []},
+        plain("Invalid KeySchema: Some index key attribute have no definition"),
     ),
     "two drops": (index_updates(DROP, {"Delete": {"IndexName": "other"}}), ONE_AT_A_TIME),
     "two vector indexes": (
@@ -210,6 +244,21 @@ def test_an_unknown_index_is_not_found(client, table):
         client.update_table(TableName=table, **index_updates(DROP))
 
 
+def test_encryption_is_judged_before_the_table_is_looked_for(client, new_name):
+    with refused(f"{INVALID}SSEType AES256 is not supported"):
+        client.update_table(TableName=new_name(), SSESpecification={"SSEType": "AES256"})
+
+
+@pytest.mark.slow
+def test_a_table_and_its_index_are_warmed_together(client, indexed):
+    request = index_updates({"Update": {"IndexName": "global", **WARM}}, **WARM)
+    reply = client.update_table(TableName=indexed, **request)["TableDescription"]
+
+    owners = [reply, *reply["GlobalSecondaryIndexes"]]
+    assert [owner["WarmThroughput"]["Status"] for owner in owners] == ["UPDATING"] * 2
+    assert settled(client, indexed)["WarmThroughput"]["Status"] == "ACTIVE"
+
+
 def test_the_reply_has_the_old_throughput(client, make_table):
     table = make_table(ProvisionedThroughput=units(5, 5))
 
@@ -235,6 +284,7 @@ def test_the_same_throughput_is_refused(client, make_table):
         client.update_table(TableName=table, ProvisionedThroughput=units(5, 6))
 
 
+@pytest.mark.slow
 def test_billing_switches_with_the_indexes(client, make_table):
     def read_units(table):
         owners = [table, *table["GlobalSecondaryIndexes"]]
@@ -277,17 +327,20 @@ def test_caps_merge_and_minus_one_clears(client, make_table):
     eventually(lambda: describe(client, table)["OnDemandThroughput"], {"MaxWriteRequestUnits": 7})
 
 
+@pytest.mark.slow
 def test_warm_throughput_rises_by_member(client, make_table):
     table = make_table(ProvisionedThroughput=units(1, 1))
     warm = updated(client, table, WarmThroughput={"ReadUnitsPerSecond": 2})["WarmThroughput"]
     assert warm == {"ReadUnitsPerSecond": 2, "WriteUnitsPerSecond": 1, "Status": "ACTIVE"}
 
 
+@pytest.mark.slow
 def test_the_class_changes(client, table):
     summary = updated(client, table, TableClass="STANDARD_INFREQUENT_ACCESS")["TableClassSummary"]
     assert summary["TableClass"] == "STANDARD_INFREQUENT_ACCESS"
 
 
+@pytest.mark.slow
 def test_encryption_is_switched_on_and_off(client, table):
     reply = client.update_table(TableName=table, SSESpecification={"Enabled": True})
     assert reply["TableDescription"]["SSEDescription"] == {"Status": "UPDATING"}
@@ -295,6 +348,7 @@ def test_encryption_is_switched_on_and_off(client, table):
     assert "SSEDescription" not in updated(client, table, SSESpecification={"Enabled": False})
 
 
+@pytest.mark.slow
 def test_an_added_index_is_backfilled_with_the_items_that_fit(client, table):
     values = {"fits": S("x"), "mistyped": N(1), "empty": S(""), "long": S("x" * 2049)}
     for name, value in values.items():
@@ -312,7 +366,9 @@ def test_an_added_index_is_backfilled_with_the_items_that_fit(client, table):
     )
     assert reply["AttributeDefinitions"] == attributes(g="S", pk="S", sk="S")
     assert "Backfilling" not in ready
-    assert [i["pk"] for i in client.scan(TableName=table, IndexName="new")["Items"]] == [S("fits")]
+    assert ("WarmThroughput" in new, "WarmThroughput" in ready) == (False, True)
+    fits = [{"pk": S("fits"), "sk": S("a"), "g": S("x")}]
+    eventually(lambda: client.scan(TableName=table, IndexName="new")["Items"], fits)
     assert client.scan(TableName=table, ConsistentRead=True)["Count"] == len(values)
 
 
@@ -328,16 +384,19 @@ def test_a_dropped_index_takes_its_attribute_and_its_type_rule(client, indexed):
         client.scan(TableName=indexed, IndexName="global")
 
 
+@pytest.mark.slow
 def test_a_vector_index_is_added_and_dropped(client, table):
     for name, vector in {"fits": [N(1), N(0)], "short": [N(1)]}.items():
         client.put_item(TableName=table, Item={"pk": S(name), "sk": S("a"), "v": {"L": vector}})
 
     updated(client, table, VectorIndexUpdates=[{"Create": vector_index()}])
-    found = client.search_vectors(
-        TableName=table, IndexName="near", SearchVector=[N(1), N(0)], TopK=5
-    )
 
-    assert [result["Item"]["pk"] for result in found["SearchResults"]] == [S("fits")]
+    def found():
+        search = {"IndexName": "near", "SearchVector": [N(1), N(0)], "TopK": 5}
+        results = client.search_vectors(TableName=table, **search)["SearchResults"]
+        return [result["Item"]["pk"] for result in results]
+
+    eventually(found, [S("fits")])
     with refused(f"{INVALID}Tables with vector indexes must be in PAY_PER_REQUEST mode"):
         client.update_table(TableName=table, **TO_PROVISIONED)
     dropped = updated(client, table, VectorIndexUpdates=[{"Delete": {"IndexName": "near"}}])

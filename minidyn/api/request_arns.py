@@ -1,30 +1,48 @@
-"""Holding the ARNs in a request to the caller's account and region."""
+"""Holding the ARNs in a request to their form, and to the caller's account and region."""
 
+import re
+
+from minidyn.api.item_shapes import is_valid_name
 from minidyn.engine.context import Context
 from minidyn.errors import INVALID, DynamoError, validation_error
-from minidyn.values.arns import Arn, parse_arn
+from minidyn.values.arns import Arn, parse_arn, split_arn
+
+_STREAM = re.compile(r"table/[^/]+/stream/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[^/]*")
 
 
-def check_account(context: Context, arn: Arn) -> None:
-    if arn.account != context.database.options.account_id:
-        raise DynamoError("AccessDeniedException", "Access is denied")
-
-
-def own_arn(context: Context, text: str) -> Arn:
-    """Parse an ARN that must be of the caller's account and region."""
+def resource_arn(context: Context, text: str) -> Arn:
+    """Parse an ARN that must be DynamoDB's, and of the caller's account."""
     if not text.startswith("arn:"):
         raise validation_error(f"{INVALID}ARNs must start with 'arn:': {text}")
-    if arn := parse_arn(text):
-        check_account(context, arn)
-    if arn is None or context.is_elsewhere(arn.region):
-        raise validation_error(f"Invalid TableArn: Invalid ResourceArn provided as input {text}")
+    if (arn := parse_arn(text)) is None:
+        raise _invalid_table_arn(text)
+    context.check_account(arn)
     return arn
+
+
+def check_own_table(context: Context, arn: Arn) -> None:
+    """Refuse an ARN that no table in the caller's region could have."""
+    if not context.is_here(arn) or not is_valid_name(arn.table):
+        raise _invalid_table_arn(str(arn))
+
+
+def _invalid_table_arn(text: str) -> DynamoError:
+    return validation_error(f"Invalid TableArn: Invalid ResourceArn provided as input {text}")
 
 
 def arn_of_kind(context: Context, text: str, noun: str) -> Arn:
     """Parse an ARN that must be of a `noun`, such as "Backup", in the caller's account."""
+    if any_arn := split_arn(text):
+        context.check_account(any_arn)
     arn = parse_arn(text, noun.lower().replace(" ", "-"))
     if arn is None:
         raise validation_error(f"Invalid {noun} ARN")
-    check_account(context, arn)
+    return arn
+
+
+def stream_arn(text: str) -> Arn:
+    """Parse a stream's ARN. AWS looks only at its table and label."""
+    arn = split_arn(text)
+    if arn is None or not _STREAM.fullmatch(arn.resource) or not is_valid_name(arn.table):
+        raise validation_error("Invalid StreamArn")
     return arn

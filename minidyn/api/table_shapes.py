@@ -1,9 +1,10 @@
 """The members that describe a table, shared by the requests that create, update or restore one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from minidyn.api.error_formats import ErrorStyle
+from minidyn.api.error_formats import ErrorStyle, listed
 from minidyn.api.item_shapes import NAME, NAME_PATTERN
 from minidyn.api.registry import DYNAMODB, Handler, operation
 from minidyn.api.shapes import Choice, Flag, ListOf, Long, Shape, Structure, Text, Violation
@@ -11,32 +12,50 @@ from minidyn.errors import validation_error
 from minidyn.values import Json
 from minidyn.values.arns import table_name
 
+NAME_LENGTH = "TableName must be at least 3 characters long and at most 255 characters long"
+NAME_REQUIRED = "The parameter 'TableName' is required but was not present in the request"
+
+
+def name_length(name: str) -> int:
+    """A table name's length as table operations measure it: in UTF-16 units."""
+    return len(name.encode("utf-16-le")) // 2
+
 
 class _TableName(Text):
-    """A name as table operations check it: measured in UTF-16 units, and its length first."""
+    """A name as table operations check it: its length first, and ahead of every other member."""
+
+    _RANK = 2
 
     def read(self, raw: Any, violations: list[Violation]) -> str:
         text = Text().read(raw, violations)
         name = table_name(text)
-        rules = list(self.broken_bounds(len(name.encode("utf-16-le")) // 2))
+        rules = list(self.broken_bounds(name_length(name)))
         rules += Text(pattern=NAME_PATTERN).broken_rules(name)
-        violations += [self.violation(name, rule) for rule in rules]
+        violations += [replace(self.violation(name, rule), rank=self._RANK) for rule in rules]
         return text
+
+    def absence(self) -> Violation:
+        return replace(super().absence(), rank=self._RANK)
+
+
+class _TableClass(Choice):
+    def violation(self, value: Any, rule: str) -> Violation:
+        error = validation_error(
+            "Invalid table-class parameter provided. Please try again with a valid "
+            f"table-class value: {listed(self.values)}."
+        )
+        return replace(super().violation(value, rule), rank=1, replacement=error)
 
 
 class _TableRequest(Structure):
     def read(self, raw: Any, violations: list[Violation]) -> Json:
         request = super().read(raw, violations)
         if "TableName" not in request:
-            raise validation_error(
-                "The parameter 'TableName' is required but was not present in the request"
-            )
+            raise validation_error(NAME_REQUIRED)
         return request
 
 
 TABLE_NAME = _TableName(3, 255)
-
-
 ARN = Text(37, 1024)
 RESOURCE_ARN = Text(1, 1283).required
 ATTRIBUTE_NAME = Text(1, 255)
@@ -54,6 +73,7 @@ _KEY_ELEMENT = Structure(
     KeyType=Choice("HASH", "RANGE").required,
 )
 KEY_SCHEMA = ListOf(_KEY_ELEMENT, 1, 2)
+_INDEX_KEY = ListOf(_KEY_ELEMENT, 1).required
 
 BILLING_MODE = Choice("PROVISIONED", "PAY_PER_REQUEST")
 PROVISIONED_THROUGHPUT = Structure(
@@ -80,13 +100,13 @@ _PROJECTION = Structure(
 LOCAL_INDEX = Structure(
     "LocalSecondaryIndex",
     IndexName=NAME.required,
-    KeySchema=KEY_SCHEMA.required,
+    KeySchema=_INDEX_KEY,
     Projection=_PROJECTION,
 )
 GLOBAL_INDEX = Structure(
     "GlobalSecondaryIndex",
     IndexName=NAME.required,
-    KeySchema=ListOf(_KEY_ELEMENT, 1).required,
+    KeySchema=_INDEX_KEY,
     Projection=_PROJECTION,
     **THROUGHPUT_MEMBERS,
 )
@@ -113,9 +133,12 @@ STREAM_SPECIFICATION = Structure(
     StreamViewType=Choice("OLD_IMAGE", "KEYS_ONLY", "NEW_AND_OLD_IMAGES", "NEW_IMAGE"),
 )
 SSE_SPECIFICATION = Structure(
-    "SSESpecification", Enabled=Flag(), SSEType=Choice("AES256", "KMS"), KMSMasterKeyId=Text()
+    "SSESpecification",
+    Enabled=Flag(),
+    KMSMasterKeyId=Text(most=2048),
+    SSEType=Choice("AES256", "KMS"),
 )
-TABLE_CLASS = Choice("STANDARD", "STANDARD_INFREQUENT_ACCESS")
+TABLE_CLASS = _TableClass("STANDARD", "STANDARD_INFREQUENT_ACCESS")
 SETTINGS_REPLICATION_MODE = Choice("ENABLED", "DISABLED", "ENABLED_WITH_OVERRIDES")
 TAGS = ListOf(Structure("Tag", Key=Text(), Value=Text()))
 
@@ -126,10 +149,10 @@ CREATE_TABLE_MEMBERS: dict[str, Shape] = {
     "BillingMode": BILLING_MODE,
     **THROUGHPUT_MEMBERS,
     "GlobalSecondaryIndexes": ListOf(GLOBAL_INDEX),
+    "SSESpecification": SSE_SPECIFICATION,
+    "StreamSpecification": STREAM_SPECIFICATION,
     "LocalSecondaryIndexes": ListOf(LOCAL_INDEX),
     "VectorIndexes": ListOf(VECTOR_INDEX),
-    "StreamSpecification": STREAM_SPECIFICATION,
-    "SSESpecification": SSE_SPECIFICATION,
     "Tags": TAGS,
     "TableClass": TABLE_CLASS,
     "DeletionProtectionEnabled": Flag(),
@@ -139,7 +162,12 @@ CREATE_TABLE_MEMBERS: dict[str, Shape] = {
 }
 
 
+def check_key_length(index: Json, most: int) -> None:
+    """Refuse an index's key that is too long. AWS words it as if it were the table's."""
+    Structure("Index", KeySchema=ListOf(_KEY_ELEMENT, 1, most)).check(index)
+
+
 def table_operation(name: str, /, **members: Shape) -> Callable[[Handler], Handler]:
     """`operation`, for those that have their own words for a missing `TableName`."""
-    members = {"TableName": TABLE_NAME, **members}
+    members = {"TableName": TABLE_NAME.required, **members}
     return operation(name, ErrorStyle.BARE, DYNAMODB, _TableRequest, **members)

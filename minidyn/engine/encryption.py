@@ -12,7 +12,8 @@ _MANAGED_KEY = "alias/aws/dynamodb"
 
 def encryption_asked(context: Context, specification: Json) -> Encryption | None:
     """Read an SSESpecification. None stands for the key that AWS owns."""
-    if not specification.get("Enabled", "SSEType" in specification):
+    # Without `Enabled`, either of the other members implies it.
+    if not specification.get("Enabled", bool(specification)):
         for name in ("SSEType", "KMSMasterKeyId"):
             if name in specification:
                 raise validation_error(f"{INVALID}{name} can not be specified if Enabled is false")

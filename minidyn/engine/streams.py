@@ -185,7 +185,7 @@ def stream_record(stream: Stream, log: ChangeLog, place: int) -> Json:
         "eventSource": "aws:dynamodb",
         "awsRegion": region_of(stream.arn),
         "dynamodb": {
-            "ApproximateCreationDateTime": int(entry.time),
+            "ApproximateCreationDateTime": int(entry.written_at),
             "Keys": keys,
             **{name: image.item() for name, image in images.items()},
             "SequenceNumber": str(stream.sequence_number(place)),
@@ -223,6 +223,8 @@ def lambda_event(context: Context, table: Table) -> Json:
 def lambda_record(stream: Stream, log: ChangeLog, place: int) -> Json:
     """`stream_record`, in Lambda's spelling."""
     record = stream_record(stream, log, place)
+    change = record["dynamodb"]
+    change["ApproximateCreationDateTime"] = float(change["ApproximateCreationDateTime"])
     if identity := record.get("userIdentity"):
         record["userIdentity"] = {"type": identity["Type"], "principalId": identity["PrincipalId"]}
     return record | {"eventSourceARN": stream.arn}

@@ -39,7 +39,7 @@ def created_table(context: Context, name_or_arn: str) -> Table:
 
 
 def check_changeable(table: Table) -> None:
-    if not table.definition.is_live:
+    if table.definition.is_in_transit:
         verb = "created" if table.definition.status is Status.CREATING else "deleted"
         raise in_use(f"Table is being {verb}: {table.name}")
 
@@ -105,10 +105,11 @@ def add_table(
 def activate(context: Context, table: Table) -> None:
     """Have a new table and its indexes become ACTIVE together."""
     transition = Transition(context, table)
-    transition.later(status=Status.ACTIVE, restore_summary=None)
+    transition.activate()
+    transition.later(restore_summary=None)
     for index in table.definition.indexes:
         if index.status:
-            transition.later(index.name, status=Status.ACTIVE)
+            transition.activate(index.name)
     transition.run()
 
 

@@ -10,6 +10,7 @@ from minidyn.storage.settings import (
     BillingMode,
     OnDemandThroughput,
     ProvisionedThroughput,
+    Status,
     WarmThroughput,
 )
 from minidyn.values import Json
@@ -128,6 +129,15 @@ def with_throughput(owner: AnyCapacity, asked: Json, mode: BillingMode, now: flo
         on_demand=OnDemandThroughput.from_json({n: m for n, m in maxima.items() if m > 0}),
         warm=WarmThroughput.from_json({n: max(warm.get(n, 0), floors[n]) for n in floors}),
     )
+
+
+def with_first_throughput(
+    owner: AnyCapacity, asked: Json, mode: BillingMode, now: float
+) -> AnyCapacity:
+    """`with_throughput` for a new owner, whose warm throughput is UPDATING if it was asked for."""
+    owner = with_throughput(owner, asked, mode, now)
+    status = Status.UPDATING if asked.get("WarmThroughput") else Status.ACTIVE
+    return replace(owner, warm=replace(owner.warm, status=status))
 
 
 def _provisioned(

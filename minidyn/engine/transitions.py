@@ -1,6 +1,7 @@
 """A change to a table that takes time: what shows at once, what follows, and what must wait."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypedDict, Unpack
 
 from minidyn.engine import lifecycle
@@ -67,6 +68,13 @@ class Transition:
         self, index: str | None = None, periods: int = 1, /, **changes: Unpack[Changes]
     ) -> None:
         self._steps.append(Step(self.context.after_transitions(periods), changes, index))
+
+    def activate(self, index: str | None = None, periods: int = 1) -> None:
+        """Have the new table, or one new index, become ACTIVE with its warm throughput."""
+        self.later(index, periods, status=Status.ACTIVE)
+        owner = self.definition.global_index(index) if index else self.definition
+        if owner and owner.warm.status is Status.UPDATING:
+            self.later(index, periods, warm=replace(owner.warm, status=Status.ACTIVE))
 
     def remove(self, index: str | None = None) -> None:
         """Have the table, or one index, be DELETING for a period and then gone."""

@@ -1,16 +1,17 @@
 """On-demand backups, and the switch for PITR."""
 
+import re
 from dataclasses import replace
 from math import floor, inf
 
 from minidyn import limits
 from minidyn.api.error_formats import shown_time
-from minidyn.api.item_shapes import NAME
+from minidyn.api.item_shapes import NAME, is_valid_name
 from minidyn.api.paging import list_page
 from minidyn.api.registry import operation
 from minidyn.api.request_arns import arn_of_kind
-from minidyn.api.shapes import Choice, Double, Flag, Integer, Structure
-from minidyn.api.table_shapes import ARN, TABLE_NAME
+from minidyn.api.shapes import Choice, Double, Flag, Integer, Structure, Text
+from minidyn.api.table_shapes import ARN, TABLE_NAME, table_operation
 from minidyn.engine import backups
 from minidyn.engine.backups import Backup
 from minidyn.engine.context import Context
@@ -19,15 +20,20 @@ from minidyn.engine.tables import created_table
 from minidyn.errors import INVALID_REQUEST, DynamoError, validation_error
 from minidyn.storage.tables import Table
 from minidyn.values import Json, members_of
-from minidyn.values.arns import id_of, table_name
+from minidyn.values.arns import TIMED_ID, Arn, id_of, parse_arn, table_name
 
 _PAGE_LENGTH = 100
 _SETUP_SECONDS = 3
 _SPECIFICATION = Structure(
     "PointInTimeRecoverySpecification",
-    PointInTimeRecoveryEnabled=Flag().required,
     RecoveryPeriodInDays=Integer(1, limits.RECOVERY_DAYS),
+    PointInTimeRecoveryEnabled=Flag().required,
 )
+_REGION = re.compile("[a-z0-9-]+")
+_INVALID_ARN = "Invalid Backup ARN"
+
+BACKUP_ARN = Text().required
+"""AWS judges its length with the rest of its form, in `backup_arn`."""
 
 
 @operation("CreateBackup", TableName=TABLE_NAME.required, BackupName=NAME.required)
@@ -37,14 +43,15 @@ def create_backup(context: Context, request: Json) -> Json:
     return {"BackupDetails": replace(backup.details, status="CREATING").to_json()}
 
 
-@operation("DescribeBackup", BackupArn=ARN.required)
+@operation("DescribeBackup", BackupArn=BACKUP_ARN)
 def describe_backup(context: Context, request: Json) -> Json:
     return _describe_backup(existing_backup(context, request["BackupArn"]))
 
 
-@operation("DeleteBackup", BackupArn=ARN.required)
+@operation("DeleteBackup", BackupArn=BACKUP_ARN)
 def delete_backup(context: Context, request: Json) -> Json:
-    backup = existing_backup(context, arn := request["BackupArn"])
+    backup = existing_backup(context, request["BackupArn"])
+    arn = backup.details.arn
     if backup.details.expires_at:
         raise validation_error(
             f"User is not allowed to delete the system backup with arn {arn}. "
@@ -65,14 +72,16 @@ def delete_backup(context: Context, request: Json) -> Json:
     BackupType=Choice("USER", "SYSTEM", "AWS_BACKUP", "ALL"),
 )
 def list_backups(context: Context, request: Json) -> Json:
-    lower, upper = request.get("TimeRangeLowerBound", -inf), request.get("TimeRangeUpperBound", inf)
+    lower, upper = request.get("TimeRangeLowerBound", 0), request.get("TimeRangeUpperBound", inf)
+    if min(lower, upper) < 0:
+        raise validation_error(f"{INVALID_REQUEST}Time range bounds must not be negative")
     if lower > upper:
         raise validation_error(
             f"{INVALID_REQUEST}Time range lower bound must be less than or equal to upper bound"
         )
-    if start := request.get("ExclusiveStartBackupArn", ""):
-        arn_of_kind(context, start, "Backup")
     name, kind = table_name(request.get("TableName", "")), request.get("BackupType", "USER")
+    if start := request.get("ExclusiveStartBackupArn", ""):
+        _check_start(context, start, name)
     found = {
         id_of(backup.details.arn): backup
         for backup in backups.all_backups(context)
@@ -85,12 +94,44 @@ def list_backups(context: Context, request: Json) -> Json:
     return {**reply, "LastEvaluatedBackupArn": found[last].details.arn} if last else reply
 
 
-def existing_backup(context: Context, arn: str) -> Backup:
-    arn_of_kind(context, arn, "Backup")
-    backup = backups.find_backup(context, arn)
-    if backup is None:
-        raise DynamoError("BackupNotFoundException", f"Backup not found: {arn}")
-    return backup
+def _check_start(context: Context, text: str, table: str) -> None:
+    arn = _well_formed(parse_arn(text, "backup"))
+    if not TIMED_ID.fullmatch(id_of(text)):
+        problem = "is not a valid backup arn"
+    elif arn.account != context.database.options.account_id:
+        problem = "does not match the account"
+    elif not (context.is_here(arn) or backups.find_backup(context, text)):
+        problem = "does not match the region"
+    elif table not in ("", arn.table):
+        problem = "does not match the table name predicate"
+    else:
+        return
+    raise validation_error(f"{INVALID_REQUEST}The supplied ExclusiveStartBackupArn {problem}")
+
+
+def backup_arn(context: Context, text: str) -> Arn:
+    """Parse the ARN of a backup in the caller's account, and in any region."""
+    return _well_formed(arn_of_kind(context, text.removesuffix("\n"), "Backup"))
+
+
+def _well_formed(arn: Arn | None) -> Arn:
+    if arn is None or not is_valid_name(arn.table) or "*" in arn.resource:
+        raise validation_error(_INVALID_ARN)
+    return arn
+
+
+def existing_backup(context: Context, text: str) -> Backup:
+    """The backup in this region that has the ARN's table and id, whatever region that names."""
+    arn = backup_arn(context, text)
+    if backup := backups.find_backup(context, str(arn)):
+        return backup
+    if not arn.is_in_its_partition:
+        raise validation_error(_INVALID_ARN)
+    if not _REGION.fullmatch(arn.region) or not TIMED_ID.fullmatch(id_of(arn.resource)):
+        raise validation_error(f"{INVALID_REQUEST}BackupArn is not valid")
+    if backup := backups.find_backup(context, context.arn(arn.resource)):
+        return backup
+    raise DynamoError("BackupNotFoundException", f"Backup not found: {text}")
 
 
 def check_not_restoring(context: Context, arn: str, target: str) -> None:
@@ -118,10 +159,8 @@ def describe_continuous_backups(context: Context, request: Json) -> Json:
     return _describe_recovery(context, created_table(context, request["TableName"]))
 
 
-@operation(
-    "UpdateContinuousBackups",
-    TableName=TABLE_NAME.required,
-    PointInTimeRecoverySpecification=_SPECIFICATION.required,
+@table_operation(
+    "UpdateContinuousBackups", PointInTimeRecoverySpecification=_SPECIFICATION.required
 )
 def update_continuous_backups(context: Context, request: Json) -> Json:
     asked = request["PointInTimeRecoverySpecification"]
@@ -129,6 +168,11 @@ def update_continuous_backups(context: Context, request: Json) -> Json:
         raise validation_error(
             INVALID_REQUEST
             + "Cannot specify RecoveryPeriodInDays when disabling point-in-time recovery."
+        )
+    if (target := context.find_table(request["TableName"])) and target.definition.restore_summary:
+        raise DynamoError(
+            "ContinuousBackupsUnavailableException",
+            f"Backups are being enabled for the table: {target.name}. Please retry later",
         )
     table = created_table(context, request["TableName"])
     if asked["PointInTimeRecoveryEnabled"]:

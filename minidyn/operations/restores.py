@@ -3,21 +3,21 @@
 A restore is a CreateTable of its source, with the request's overrides laid over it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 from minidyn.api import table_shapes
-from minidyn.api.error_formats import shown_time
+from minidyn.api.error_formats import ErrorStyle, shown_time
 from minidyn.api.item_shapes import NAME
-from minidyn.api.registry import operation
-from minidyn.api.request_arns import arn_of_kind
-from minidyn.api.shapes import Double, Flag, ListOf, Shape, Text
+from minidyn.api.registry import DYNAMODB, Handler, operation
+from minidyn.api.shapes import Double, Flag, ListOf, Shape, Structure, Text, Violation
 from minidyn.engine.backups import records_of
 from minidyn.engine.context import Context
 from minidyn.engine.history import Window, records_at, window_of
 from minidyn.engine.tables import activate, add_table, created_table
 from minidyn.errors import INVALID, INVALID_REQUEST, DynamoError, validation_error
-from minidyn.operations.backups import check_not_restoring, existing_backup
+from minidyn.operations.backups import BACKUP_ARN, backup_arn, check_not_restoring, existing_backup
 from minidyn.operations.tables.create import new_definition
 from minidyn.operations.tables.describe import describe
 from minidyn.operations.tables.schemas import keyed_attributes
@@ -34,14 +34,14 @@ from minidyn.values import Json, members_of, without_empty
 from minidyn.values.arns import parse_arn
 
 _RESTORE_MEMBERS: dict[str, Shape] = {
-    "TargetTableName": NAME.required,
+    "SSESpecificationOverride": table_shapes.SSE_SPECIFICATION,
+    "ProvisionedThroughputOverride": table_shapes.PROVISIONED_THROUGHPUT,
+    "OnDemandThroughputOverride": table_shapes.ON_DEMAND_THROUGHPUT,
     "BillingModeOverride": table_shapes.BILLING_MODE,
+    "TargetTableName": NAME.required,
     "GlobalSecondaryIndexOverride": ListOf(table_shapes.GLOBAL_INDEX),
     "LocalSecondaryIndexOverride": ListOf(table_shapes.LOCAL_INDEX),
     "VectorIndexOverride": ListOf(table_shapes.VECTOR_INDEX),
-    "ProvisionedThroughputOverride": table_shapes.PROVISIONED_THROUGHPUT,
-    "OnDemandThroughputOverride": table_shapes.ON_DEMAND_THROUGHPUT,
-    "SSESpecificationOverride": table_shapes.SSE_SPECIFICATION,
 }
 _INDEX_OVERRIDES = {
     IndexKind.GLOBAL: "GlobalSecondaryIndexOverride",
@@ -50,26 +50,43 @@ _INDEX_OVERRIDES = {
 }
 
 
-@operation("RestoreTableFromBackup", **_RESTORE_MEMBERS, BackupArn=table_shapes.ARN.required)
+class _Request(Structure):
+    """A restore has its own words for a target's name that is missing, too short or too long."""
+
+    def read(self, raw: Any, violations: list[Violation]) -> Json:
+        request = super().read(raw, violations)
+        if "TargetTableName" not in request:
+            raise validation_error(table_shapes.NAME_REQUIRED)
+        if not 3 <= table_shapes.name_length(request["TargetTableName"]) <= 255:
+            raise validation_error(table_shapes.NAME_LENGTH)
+        return request
+
+
+def _operation(name: str, /, **members: Shape) -> Callable[[Handler], Handler]:
+    return operation(name, ErrorStyle.BARE, DYNAMODB, _Request, **_RESTORE_MEMBERS, **members)
+
+
+@_operation("RestoreTableFromBackup", BackupArn=BACKUP_ARN)
 def restore_table_from_backup(context: Context, request: Json) -> Json:
-    arn = request["BackupArn"]
-    there = _source_region(context, request, arn_of_kind(context, arn, "Backup").region)
-    backup = existing_backup(there, arn)
+    _check_no_warm_throughput(request, "RestoreTableFromBackup")
+    there = _source_region(context, request, backup_arn(context, request["BackupArn"]).region)
+    backup = existing_backup(there, request["BackupArn"])
+    arn = backup.details.arn
     _check_target_is_free(context, request["TargetTableName"])
     check_not_restoring(context, arn, "another table")
     summary = RestoreSummary(backup.source.arn, backup.details.created_at, True, arn)
     return _restore(context, request, backup.source, records_of(there, backup), summary)
 
 
-@operation(
+@_operation(
     "RestoreTableToPointInTime",
-    **_RESTORE_MEMBERS,
     SourceTableArn=Text(1, 1024),
     SourceTableName=NAME,
     UseLatestRestorableTime=Flag(),
     RestoreDateTime=Double(),
 )
 def restore_table_to_point_in_time(context: Context, request: Json) -> Json:
+    _check_no_warm_throughput(request, "RestoreTableToPointInTime")
     there, name = _source_named(context, request)
     _check_one_time(request)
     table = created_table(there, name)
@@ -92,6 +109,9 @@ def _restore(
     table = add_table(context, replace(definition, restore_summary=summary), records)
     description = describe(context, table)
     activate(context, table)
+    # AWS leaves these out of this one reply.
+    del description["DeletionProtectionEnabled"]
+    del description["ProvisionedThroughput"]["NumberOfDecreasesToday"]
     return {"TableDescription": description}
 
 
@@ -108,9 +128,7 @@ def _source_region(context: Context, request: Json, region: str) -> Context:
 def _source_named(context: Context, request: Json) -> tuple[Context, str]:
     if "SourceTableArn" not in request:
         if "SourceTableName" not in request:
-            raise validation_error(
-                "The parameter 'TableName' is required but was not present in the request"
-            )
+            raise validation_error(table_shapes.NAME_REQUIRED)
         return context, request["SourceTableName"]
     if "SourceTableName" in request:
         raise validation_error(
@@ -121,7 +139,8 @@ def _source_named(context: Context, request: Json) -> tuple[Context, str]:
         raise validation_error(INVALID + "sourceTableArn is not a valid ARN")
     if arn.account != context.database.options.account_id:
         raise validation_error(
-            "This action is only supported by accounts that match the resource owner's account"
+            "This action is only supported by accounts that match the resource "
+            "owner\N{RIGHT SINGLE QUOTATION MARK}s account."
         )
     return _source_region(context, request, arn.region), arn.table
 
@@ -167,7 +186,8 @@ def _check_target_is_free(context: Context, name: str) -> None:
 
 def _create_request(source: TableDefinition, request: Json) -> Json:
     mode = BillingMode(request.get("BillingModeOverride", source.billing_mode))
-    _check_throughput(request, mode)
+    units = request.get("ProvisionedThroughputOverride", {})
+    _check_throughput(request, mode, units, request.get("OnDemandThroughputOverride", {}))
     member = "OnDemandThroughput" if mode is BillingMode.ON_DEMAND else "ProvisionedThroughput"
 
     def capacity(owner: object) -> Json:
@@ -190,7 +210,8 @@ def _create_request(source: TableDefinition, request: Json) -> Json:
         kept = [without_empty(i.schema_json() | {member: capacity(i)}) for i in recorded]
         table[kind.value] = request.get(override, kept)
     for asked in table[IndexKind.GLOBAL.value]:
-        _check_index_throughput(asked, mode)
+        units, maxima = asked.get("ProvisionedThroughput", {}), asked.get("OnDemandThroughput", {})
+        _check_throughput(request, mode, units, maxima, asked["IndexName"])
     used = keyed_attributes(table)
     defined = [each.to_json() for each in source.attribute_definitions if each.name in used]
     return without_empty(table | {"AttributeDefinitions": defined})
@@ -202,39 +223,38 @@ def _encryption(source: TableDefinition) -> Json | None:
     return {"Enabled": True, "SSEType": "KMS", "KMSMasterKeyId": source.encryption.key_arn}
 
 
-def _check_throughput(request: Json, mode: BillingMode) -> None:
-    has_units = "ProvisionedThroughputOverride" in request
-    if has_units and mode == BillingMode.ON_DEMAND:
+def _check_no_warm_throughput(request: Json, operation_name: str) -> None:
+    if any("WarmThroughput" in index for index in request.get("GlobalSecondaryIndexOverride", ())):
         raise validation_error(
-            INVALID_REQUEST
-            + "Cannot override ProvisionedThroughput unless BillingMode is PROVISIONED"
+            f"{INVALID}WarmThroughput is not supported on Global Secondary Indexes "
+            f"via {operation_name}"
         )
-    if not has_units and request.get("BillingModeOverride") == BillingMode.PROVISIONED:
-        raise validation_error(
-            INVALID_REQUEST
-            + "Must override ProvisionedThroughput if BillingMode is overridden to PROVISIONED"
-        )
-    for name in request.get("OnDemandThroughputOverride", ()):
-        if mode == BillingMode.PROVISIONED:
-            raise validation_error(
-                INVALID_REQUEST + f"Cannot override {name} for OnDemandThroughput "
-                "unless BillingModeOverride is PAY_PER_REQUEST"
-            )
 
 
-def _check_index_throughput(index: Json, mode: BillingMode) -> None:
-    name = index["IndexName"]
-    has_units = any(index.get("ProvisionedThroughput", {}).values())
-    if mode == BillingMode.PROVISIONED and not has_units:
-        raise validation_error(
-            f"{INVALID_REQUEST}Must specify provisioned throughput for index {name}"
-        )
-    if mode == BillingMode.ON_DEMAND and has_units:
-        raise validation_error(
-            INVALID_REQUEST
-            + "Cannot override ProvisionedThroughput if BillingMode is overridden to "
-            f"PAY_PER_REQUEST for index {name}"
-        )
+def _check_throughput(
+    request: Json, mode: BillingMode, units: Json, maxima: Json, index: str | None = None
+) -> None:
+    """Hold the table's or one GSI's throughput to the billing mode that it will have."""
+    override, has_units = request.get("BillingModeOverride"), any(units.values())
+    to_provisioned, is_provisioned = override == "PROVISIONED", mode is BillingMode.PROVISIONED
+    maximum = f"Cannot override {next(iter(maxima), None)} for OnDemandThroughput"
+    if to_provisioned and not has_units:
+        problem = "Must override ProvisionedThroughput if BillingMode is overridden to PROVISIONED"
+    elif maxima and to_provisioned:
+        problem = f"{maximum} when BillingMode is PROVISIONED"
+    elif maxima and has_units:
+        problem = f"{maximum} when ProvisionedThroughputOverride is present"
+    elif maxima and is_provisioned:
+        problem = f"{maximum} unless BillingModeOverride is PAY_PER_REQUEST"
+    elif has_units and override and not is_provisioned:
+        problem = f"Cannot override ProvisionedThroughput if BillingMode is overridden to {mode}"
+    elif has_units and not is_provisioned:
+        problem = "Cannot override ProvisionedThroughput unless BillingMode is PROVISIONED"
+    elif index and is_provisioned and not has_units:
+        problem = "Must specify provisioned throughput"
+    else:
+        return
+    raise validation_error(INVALID_REQUEST + problem + (f" for index {index}" if index else ""))
 
 
 def _check_existed(asked: Json, recorded: list[IndexDefinition]) -> None:

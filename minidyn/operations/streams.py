@@ -2,51 +2,71 @@
 
 A shard iterator holds all that reading needs, so the emulator keeps nothing for one:
 
-    stream ARN | 1 | the place in the log, and the time of issue, as 16 hex digits each
+    stream ARN | 1 | the place in the log, and the time of issue, as 16 hex digits each,
+                     and the fingerprint of the entry before that place, as 8
 """
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 from minidyn import limits
 from minidyn.api.error_formats import ErrorStyle
-from minidyn.api.item_shapes import NAME
+from minidyn.api.item_shapes import is_valid_name
 from minidyn.api.paging import list_page
-from minidyn.api.registry import STREAMS, operation
-from minidyn.api.shapes import Choice, Double, Integer, Structure, Text
-from minidyn.api.table_shapes import ARN
+from minidyn.api.registry import STREAMS, Handler, operation
+from minidyn.api.request_arns import stream_arn
+from minidyn.api.shapes import Choice, Double, Integer, Shape, Structure, Text, Violation
+from minidyn.api.table_shapes import ARN, NAME_LENGTH
 from minidyn.engine import lifecycle, streams
 from minidyn.engine.context import Context
 from minidyn.engine.streams import Stream
-from minidyn.errors import DynamoError, not_found, validation_error
+from minidyn.errors import INVALID, DynamoError, not_found, validation_error
 from minidyn.storage.logs import ChangeLog
 from minidyn.values import Json, members_of
-from minidyn.values.arns import parse_arn
 
 _PAGE_LENGTH = 100
 _PAGE_RECORDS = 1000
 _SHARD_ID = Text(28, 65)
 _BY_SEQUENCE_NUMBER = ("AFTER_SEQUENCE_NUMBER", "AT_SEQUENCE_NUMBER")
 _LIFETIME_MILLISECONDS = 15 * 60 * 1000
-_ITERATOR = re.compile(r"([^|]+)\|1\|([0-9a-f]{16})([0-9a-f]{16})")
+_ITERATOR = re.compile(r"([^|]+)\|1\|([0-9a-f]{16})([0-9a-f]{16})([0-9a-f]{8})")
+_REVERSED_DIGITS = str.maketrans("0123456789", "9876543210")
 
 
-@operation(
-    "ListStreams",
-    ErrorStyle.BARE,
-    STREAMS,
-    TableName=NAME,
-    Limit=Integer(1, _PAGE_LENGTH),
-    ExclusiveStartStreamArn=ARN,
+class _Request(Structure):
+    """This service names a member as the older validator does, but echoes no value."""
+
+    def read(self, raw: Any, violations: list[Violation]) -> Json:
+        request = super().read(raw, violations)
+        if "StreamArn" in request:
+            stream_arn(request["StreamArn"])
+        for violation in violations:
+            violation.shown = None
+            violation.path = [(older, older) for _, older in violation.path]
+        return request
+
+
+def _operation(name: str, /, **members: Shape) -> Callable[[Handler], Handler]:
+    return operation(name, ErrorStyle.BARE, STREAMS, _Request, **members)
+
+
+@_operation(
+    "ListStreams", TableName=Text(), Limit=Integer(1, _PAGE_LENGTH), ExclusiveStartStreamArn=ARN
 )
 def list_streams(context: Context, request: Json) -> Json:
     name, start = request.get("TableName"), request.get("ExclusiveStartStreamArn")
-    found = {s.arn: s for s in streams.all_streams(context) if name in (None, s.table_name)}
-    if name and not found and context.find_table(name) is None:
-        raise not_found(f"Table: {name} not found")
-    if start:
-        _check_arn(start)
+    if name is not None and not is_valid_name(name):
+        raise validation_error(NAME_LENGTH)
+    if start and name not in (None, stream_arn(start).table):
+        raise validation_error(f"{INVALID}ExclusiveStartStreamArn provided is invalid: {start}")
+    found = {
+        _place_in_list(stream.arn): stream
+        for stream in streams.all_streams(context)
+        if name in (None, stream.table_name)
+    }
     limit = request.get("Limit", _PAGE_LENGTH)
-    page, _ = list_page(found, start, limit)
+    page, _ = list_page(found, start and _place_in_list(start), limit)
     listed = [members_of(s.to_json(), "StreamArn", "TableName", "StreamLabel") for s in page]
     # AWS does not look ahead here, so a full page has a cursor even if it is the last.
     if len(page) < limit:
@@ -54,10 +74,14 @@ def list_streams(context: Context, request: Json) -> Json:
     return {"Streams": listed, "LastEvaluatedStreamArn": page[-1].arn}
 
 
-@operation(
+def _place_in_list(arn: str) -> str:
+    """Sorts by table, and a table's newest stream first: its label is a time of fixed width."""
+    table, _, label = stream_arn(arn).resource.rpartition("/")
+    return f"{table}/{label.translate(_REVERSED_DIGITS)}"
+
+
+@_operation(
     "DescribeStream",
-    ErrorStyle.BARE,
-    STREAMS,
     StreamArn=ARN.required,
     Limit=Integer(1, _PAGE_LENGTH),
     ExclusiveStartShardId=_SHARD_ID,
@@ -66,7 +90,8 @@ def list_streams(context: Context, request: Json) -> Json:
     ),
 )
 def describe_stream(context: Context, request: Json) -> Json:
-    stream, log = _existing_stream(context, request["StreamArn"])
+    arn = request["StreamArn"]
+    stream, log = _existing_stream(context, arn, f"Stream: {arn} not found")
     # The one shard never splits, so it has no children.
     is_listed = (
         "ShardFilter" not in request and request.get("ExclusiveStartShardId", "") < stream.shard_id
@@ -80,10 +105,8 @@ def describe_stream(context: Context, request: Json) -> Json:
     return {"StreamDescription": description}
 
 
-@operation(
+@_operation(
     "GetShardIterator",
-    ErrorStyle.BARE,
-    STREAMS,
     StreamArn=ARN.required,
     ShardId=_SHARD_ID.required,
     ShardIteratorType=Choice(
@@ -98,26 +121,23 @@ def get_shard_iterator(context: Context, request: Json) -> Json:
     if request["ShardId"] != stream.shard_id:
         raise not_found("Shard does not exist")
     place = _starting_place(request, stream, log, context.now)
-    return {"ShardIterator": _iterator_text(stream.arn, place, context.now)}
+    return {"ShardIterator": _iterator_text(log, place, context.now)}
 
 
-@operation(
-    "GetRecords",
-    ErrorStyle.BARE,
-    STREAMS,
-    ShardIterator=Text(1, 2048).required,
-    Limit=Integer(1, _PAGE_RECORDS),
-)
+@_operation("GetRecords", ShardIterator=Text(1, 2048).required, Limit=Integer(1))
 def get_records(context: Context, request: Json) -> Json:
-    arn, start = _read_iterator(request["ShardIterator"], context.now)
+    limit = request.get("Limit", _PAGE_RECORDS)
+    if limit > _PAGE_RECORDS:
+        raise validation_error(f"{INVALID}Limit should be less than or equal to {_PAGE_RECORDS}")
+    arn, start, fingerprint = _read_iterator(request["ShardIterator"], context.now)
     stream, log = _existing_stream(context, arn)
-    # Only restoring a snapshot leaves an iterator beyond the end.
-    if start > log.end:
+    # Only restoring a snapshot leaves an iterator beyond the end, or after another record.
+    if start > log.end or (start > log.first and fingerprint != log[start - 1].fingerprint()):
         raise validation_error("Invalid ShardIterator")
     _check_untrimmed(log, start, context.now)
     records: list[Json] = []
     size = 0
-    for place in range(start, min(start + request.get("Limit", _PAGE_RECORDS), log.end)):
+    for place in range(start, min(start + limit, log.end)):
         record = streams.stream_record(stream, log, place)
         size += record["dynamodb"]["SizeBytes"]
         if size > limits.PAGE_SIZE:
@@ -126,19 +146,16 @@ def get_records(context: Context, request: Json) -> Json:
     following = start + len(records)
     if stream.closed_at is not None and following == log.end:
         return {"Records": records}
-    return {"Records": records, "NextShardIterator": _iterator_text(arn, following, context.now)}
+    return {"Records": records, "NextShardIterator": _iterator_text(log, following, context.now)}
 
 
-def _check_arn(arn: str) -> None:
-    if not (parsed := parse_arn(arn, "stream")) or not parsed.table:
-        raise validation_error("Invalid StreamArn")
-
-
-def _existing_stream(context: Context, arn: str) -> tuple[Stream, ChangeLog]:
-    _check_arn(arn)
+def _existing_stream(
+    context: Context, arn: str, missing: str = "Stream does not exist"
+) -> tuple[Stream, ChangeLog]:
+    context.check_account(stream_arn(arn))
     stream = streams.find_stream(context, arn)
     if stream is None:
-        raise not_found(f"Stream: {arn} not found")
+        raise not_found(missing)
     return stream, context.namespace.logs[arn]
 
 
@@ -154,7 +171,7 @@ def _check_iterator_request(request: Json, now: float) -> None:
     kind = request["ShardIteratorType"]
     for name, kinds in (("SequenceNumber", _BY_SEQUENCE_NUMBER), ("Timestamp", ("AT_TIMESTAMP",))):
         if kind in kinds and name not in request:
-            raise validation_error(f"Must specify a {name} when the ShardIteratorType is {kind}")
+            raise validation_error(f"{INVALID}{name} cannot be null")
         if kind not in kinds and name in request:
             raise validation_error(
                 f"Must not specify a {name} when the ShardIteratorType is {kind}"
@@ -186,19 +203,20 @@ def _check_untrimmed(log: ChangeLog, place: int, now: float) -> None:
         raise DynamoError("TrimmedDataAccessException", text)
 
 
-def _iterator_text(arn: str, place: int, now: float) -> str:
-    return f"{arn}|1|{place:016x}{int(now * 1000):016x}"
+def _iterator_text(log: ChangeLog, place: int, now: float) -> str:
+    fingerprint = before.fingerprint() if (before := log.get(place - 1)) else 0
+    return f"{log.name}|1|{place:016x}{int(now * 1000):016x}{fingerprint:08x}"
 
 
-def _read_iterator(text: str, now: float) -> tuple[str, int]:
-    """The stream's ARN and the place to read from."""
+def _read_iterator(text: str, now: float) -> tuple[str, int, int]:
+    """The stream's ARN, the place to read from, and the fingerprint of the entry before."""
     match = _ITERATOR.fullmatch(text)
     if match is None:
         raise validation_error("Invalid ShardIterator")
-    arn, place, issued = match.groups()
+    arn, place, issued, fingerprint = match.groups()
     if int(now * 1000) - int(issued, 16) > _LIFETIME_MILLISECONDS:
         raise DynamoError(
             "ExpiredIteratorException",
             "The shard iterator has expired and can no longer be used to retrieve stream records.",
         )
-    return arn, int(place, 16)
+    return arn, int(place, 16), int(fingerprint, 16)

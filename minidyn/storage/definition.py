@@ -206,8 +206,13 @@ class TableDefinition(Changing, Capacity, Resource):
 
     @cached_property
     def is_live(self) -> bool:
-        """Whether items can be read and written."""
-        return self.status not in (Status.CREATING, Status.DELETING)
+        """Whether items can be read and written, as they can until a DELETING table is gone."""
+        return self.status is not Status.CREATING
+
+    @property
+    def is_in_transit(self) -> bool:
+        """Whether the table is being created or deleted."""
+        return self.status in (Status.CREATING, Status.DELETING)
 
     @cached_property
     def logs(self) -> dict[str, int]:

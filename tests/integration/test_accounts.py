@@ -56,7 +56,7 @@ def test_another_accounts_arn_does_not_reach_our_table(db):
     foreign = describe(client, "app")["TableArn"].replace(ACCOUNT, "000000000000")
     with raises_aws("AccessDeniedException"):
         client.tag_resource(ResourceArn=foreign, Tags=TAGS)
-    with raises_aws("ResourceNotFoundException"):
+    with raises_aws("AccessDeniedException"):
         client.delete_table(TableName=foreign)
 
 

@@ -50,7 +50,7 @@ def client(db):
     return client
 
 
-def test_a_table_is_of_no_use_while_it_is_created_or_deleted(db, client):
+def test_a_table_cannot_be_changed_while_it_is_created_or_deleted(db, client):
     client.create_table(TableName="new", **definition())
     client.delete_table(TableName="app")
     db.clock.advance(PERIOD - 1)
@@ -60,10 +60,15 @@ def test_a_table_is_of_no_use_while_it_is_created_or_deleted(db, client):
         ("app", "DELETING", "deleted"),
     ]:
         assert describe(client, name)["TableStatus"] == status
-        with raises_aws("ResourceNotFoundException", "Requested resource not found"):
-            client.put_item(TableName=name, Item=ITEM)
         with in_use(f"Table is being {participle}: {name}"):
             client.update_table(TableName=name, **STREAM)
+        with refused(
+            f"Cannot describe time to live while table is in {status} state: "
+            f"Current table state is {status}"
+        ):
+            client.describe_time_to_live(TableName=name)
+    with raises_aws("ResourceNotFoundException", "Requested resource not found"):
+        client.put_item(TableName="new", Item=ITEM)
     db.clock.advance(1)
     assert client.list_tables()["TableNames"] == ["new"]
     assert describe(client, "new")["TableStatus"] == "ACTIVE"
@@ -231,3 +236,46 @@ def test_an_update_is_rolled_back_from_any_phase(db, client, update, periods):
     assert describe(client, "app") == before
     assert client.scan(TableName="app", IndexName="old")["Items"] == [ITEM | {"o": S("y")}]
     assert db.client("dynamodbstreams").list_streams()["Streams"] == []
+
+
+def test_a_deleting_table_serves_items_until_it_is_gone(db, client):
+    client.delete_table(TableName="app")
+    client.put_item(TableName="app", Item=ITEM | {"sk": S("late")})
+    expiry = {"Enabled": True, "AttributeName": "expires"}
+    client.update_time_to_live(TableName="app", TimeToLiveSpecification=expiry)
+    assert client.scan(TableName="app")["Count"] == 2
+
+    db.clock.advance(PERIOD)
+    with raises_aws("ResourceNotFoundException"):
+        client.scan(TableName="app")
+
+
+@pytest.mark.parametrize("asked", [{}, WARM], ids=["by default", "asked for"])
+def test_what_is_being_created_shows_only_warm_throughput_that_was_asked_for(db, client, asked):
+    def statuses():
+        owners = describe(client, "new"), describe(client, "app")["GlobalSecondaryIndexes"][1]
+        return {owner.get("WarmThroughput", {}).get("Status") for owner in owners}
+
+    client.create_table(TableName="new", **definition(**asked))
+    creation = {"GlobalSecondaryIndexUpdates": [{"Create": index("new", "g") | asked}]}
+    client.update_table(TableName="app", **ADD_INDEX | creation)
+    assert statuses() == {"UPDATING" if asked else None}
+    db.clock.advance(2 * PERIOD)
+    assert statuses() == {"ACTIVE"}
+
+
+def test_a_change_of_protection_says_active_during_another_update(client):
+    client.update_table(TableName="app", **PROVISION)
+    reply = client.update_table(TableName="app", DeletionProtectionEnabled=True)
+    assert reply["TableDescription"]["TableStatus"] == "ACTIVE"
+    assert describe(client, "app")["TableStatus"] == "UPDATING"
+
+
+def test_recovery_waits_for_a_restore_to_end(db, client):
+    arn = client.create_backup(TableName="app", BackupName="all")["BackupDetails"]["BackupArn"]
+    client.restore_table_from_backup(TargetTableName="copy", BackupArn=arn)
+    enable = {"PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": True}}
+    with raises_aws("ContinuousBackupsUnavailableException"):
+        client.update_continuous_backups(TableName="copy", **enable)
+    db.clock.advance(PERIOD)
+    assert "ENABLED" in str(client.update_continuous_backups(TableName="copy", **enable))

@@ -167,6 +167,7 @@ def test_each_event_is_json_and_holds_the_records_since_the_last(db, client):
 
     (record,) = event["Records"]
     assert record["dynamodb"]["NewImage"] == {"pk": S("a"), "data": {"B": "/w=="}}
+    assert type(record["dynamodb"]["ApproximateCreationDateTime"]) is float
     arn = "arn:aws:dynamodb:eu-west-2:111122223333:table/app/stream/"
     assert record["eventSourceARN"].startswith(arn)
     assert names_in(db.stream_events("app")) == ["b"]

@@ -7,6 +7,7 @@ An operation's report goes under [PREFIX/]AWSDynamoDB/BulkOperation/:
     ACCOUNT:ID-0/output/condition-check-failures/output-00000.json.gz
 """
 
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import partial
@@ -32,18 +33,20 @@ from minidyn.engine.jobs import (
 )
 from minidyn.engine.tables import changeable_table
 from minidyn.engine.transfers import BadRecord, Format, InputObject, Location, TransferError
-from minidyn.errors import INVALID_REQUEST, DynamoError, in_use, not_found, validation_error
+from minidyn.errors import INVALID_REQUEST, DynamoError, in_use, validation_error
 from minidyn.operations.s3 import common
 from minidyn.storage.definition import IndexKind
 from minidyn.storage.indexes import Index
 from minidyn.storage.settings import Status
 from minidyn.storage.tables import Table
 from minidyn.values import Json, members_of
-from minidyn.values.arns import Arn, id_of, partition_of
+from minidyn.values.arns import TIMED_ID, Arn, id_of, partition_of
 
 _REPORT_FOLDERS = {"ERROR": "errors", "CONDITION_CHECK_FAILURE": "condition-check-failures"}
 _STATUS = "BulkOperationStatus"
 _PAGE_LENGTH = 10
+_IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}")
+_TOKEN = Structure("Request", ClientToken=Text(most=1024).required)
 
 _INPUT = Structure(
     "InputS3Configuration",
@@ -69,7 +72,7 @@ _OUTPUT = Structure(
     PerformanceTier=Choice("STANDARD", "ACCELERATED"),
 )
 def start_bulk_put_items(context: Context, request: Json) -> Json:
-    _check_output(request["OutputS3Configuration"])
+    _check_request(request)
     job = start_job(context, BulkOperation, request, partial(_plan, context, request))
     return {"BulkOperationDescription": job.describe()}
 
@@ -98,8 +101,9 @@ def list_bulk_operations(context: Context, request: Json) -> Json:
 def cancel_bulk_operation(context: Context, request: Json) -> Json:
     """Mark an operation as cancelled, if it has not ended. That undoes none of its writes."""
     job = _existing(context, request["BulkOperationArn"])
+    # A job ends at once by default, where on AWS it would still be running and take this call.
     if not job.has_ended:
-        reason = TransferError("RequestCancelled", "The bulk operation was cancelled.")
+        reason = TransferError("RequestCancelled", "The request was cancelled")
         figures = JobResult.of(lifecycle.eventual(job).figures, reason).figures
         cancelling = replace(job, status=JobStatus.CANCELLING)
         save_job(context, cancelling.ending_with(JobResult(JobStatus.CANCELLED, figures)))
@@ -109,7 +113,8 @@ def cancel_bulk_operation(context: Context, request: Json) -> Json:
 def _plan(context: Context, request: Json) -> JobPlan:
     table = changeable_table(context, request["TableName"])
     _check_table(context, table, request)
-    source = {"InputCompressionType": "NONE"} | request["InputS3Configuration"]
+    owner = {"S3BucketOwner": context.database.options.account_id}
+    source = owner | {"InputCompressionType": "NONE"} | request["InputS3Configuration"]
     format = Format(source["InputFormat"], source["InputCompressionType"])
     context.database.transfers.check_supported(format)
 
@@ -125,17 +130,24 @@ def _plan(context: Context, request: Json) -> JobPlan:
     details = {
         "TableDetails": [{"TableName": table.name, "TableId": table.id}],
         "InputS3Configuration": source,
+        "OutputS3Configuration": owner | request["OutputS3Configuration"],
         "PerformanceTier": request.get("PerformanceTier", "STANDARD"),
-        **members_of(request, "ClientToken", "OutputS3Configuration", "MaxWriteRequestUnits"),
+        **members_of(request, "ClientToken", "MaxWriteRequestUnits"),
     }
     return JobPlan(context.arn("bulk-operation"), details, work)
 
 
-def _check_output(output: Json) -> None:
+def _check_request(request: Json) -> None:
+    try:
+        _TOKEN.check(request)
+    except DynamoError as error:
+        raise validation_error(f"{INVALID_REQUEST}{error.message}") from None
+    output = request["OutputS3Configuration"]
     if not output["OutputType"]:
-        raise validation_error(
-            INVALID_REQUEST + "OutputType must include ERROR, CONDITION_CHECK_FAILURE or both"
-        )
+        raise validation_error(INVALID_REQUEST + "OutputS3Configuration.OutputType cannot be empty")
+    for member in ("InputS3Configuration", "OutputS3Configuration"):
+        if "S3Bucket" not in request[member] or _IP_ADDRESS.fullmatch(request[member]["S3Bucket"]):
+            raise validation_error(f"{INVALID_REQUEST}{member}.S3Bucket is invalid")
     common.check_encryption(output)
     if output.get("S3SseAlgorithm") == "KMS" and "S3SseKmsKeyId" not in output:
         raise validation_error(
@@ -155,14 +167,17 @@ def _check_table(context: Context, table: Table, request: Json) -> None:
         raise in_use(f"An index is being created on table: {table.name}")
     for other in all_jobs(context, BulkOperation):
         if not other.has_ended and other.details["TableDetails"][0]["TableId"] == table.id:
-            raise in_use(f"A bulk operation is in progress on table: {table.name}")
+            text = "Table has ongoing bulk operations, please wait and try again"
+            raise DynamoError("ResourceInUseException", text)
 
 
 def _existing(context: Context, arn: str) -> Job:
-    if ":bulk-operation/" in arn:
-        arn_of_kind(context, arn, "Bulk Operation")
+    arn_of_kind(context, arn, "Bulk operation")
+    if not TIMED_ID.fullmatch(id_of(arn)):
+        raise validation_error(f"{INVALID_REQUEST}Bulk operation ARN is invalid.")
     if not (job := find_job(context, BulkOperation, arn)):
-        raise not_found(f"Bulk operation: {arn} not found")
+        text = f"Bulk operation with arn: {arn} does not exist"
+        raise DynamoError("ResourceNotFoundException", text)
     return job
 
 
@@ -191,7 +206,7 @@ class _BulkPut:
             self.failure = error
 
     def report(self, output: Json, folder: str) -> None:
-        if "S3Bucket" not in output or (self.failure and not self._manifest):
+        if self.failure and not self._manifest:
             return
         location = Location.of(output)
         reports = {"ERROR": self.errors, "CONDITION_CHECK_FAILURE": self._failed_conditions}
@@ -244,8 +259,8 @@ class _BulkPut:
             if error.code == "ItemCollectionSizeLimitExceededException":
                 raise TransferError(f"DynamoDB{error.code}", str(error.message)) from None
             if service.failed_conditions:
-                target, stored = service.failed_conditions.pop()
-                images = {"newImage": target.write.attributes, "oldImage": stored}
+                failed = service.failed_conditions.pop()
+                images = {"newImage": failed.resolved.write.attributes, "oldImage": failed.stored}
                 present = {name: image for name, image in images.items() if image}
                 self._failed_conditions.append(_line(place, error.message) | present)
             else:

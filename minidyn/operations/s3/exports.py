@@ -10,7 +10,7 @@ from minidyn.api.error_formats import shown_time
 from minidyn.api.paging import token_page
 from minidyn.api.parameters import check_one_style, placeholders_of
 from minidyn.api.registry import operation
-from minidyn.api.request_arns import arn_of_kind, check_account
+from minidyn.api.request_arns import arn_of_kind
 from minidyn.api.shapes import Choice, Double, Structure, Text
 from minidyn.api.table_shapes import ARN
 from minidyn.engine import index_checks, key_checks
@@ -112,7 +112,7 @@ def _table(context: Context, text: str) -> Table:
         raise validation_error(INVALID + "tableArn is not a valid ARN")
     if not (arn := parse_arn(text, "table")):
         raise validation_error(INVALID_REQUEST + "Table ARN is invalid.")
-    check_account(context, arn)
+    context.check_account(arn)
     table = context.find_table(text)
     if table is None or table.definition.status is Status.CREATING:
         raise DynamoError("TableNotFoundException", f"Table not found: {text}")

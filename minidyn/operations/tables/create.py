@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from minidyn.api.request_arns import own_arn
+from minidyn.api.request_arns import check_own_table, resource_arn
 from minidyn.api.table_shapes import CREATE_TABLE_MEMBERS, table_operation
 from minidyn.engine import throughput
 from minidyn.engine.context import Context
@@ -12,7 +12,7 @@ from minidyn.errors import INVALID, validation_error
 from minidyn.operations.tables import schemas
 from minidyn.operations.tables.describe import describe
 from minidyn.operations.tables.schemas import GLOBAL, VECTOR
-from minidyn.operations.tables.tags_and_policies import revised_policy, with_tags
+from minidyn.operations.tables.tags_and_policies import revised_policy, tags_asked
 from minidyn.storage.definition import (
     INDEX_SCHEMA_MEMBERS,
     AttributeDefinition,
@@ -46,15 +46,15 @@ def create_table(context: Context, request: Json) -> Json:
         description["BillingModeSummary"] = {"BillingMode": BillingMode.ON_DEMAND}
     owners = [description, *description.get(GLOBAL, ())]
     for shown, asked in zip(owners, [request, *request.get(GLOBAL, ())], strict=True):
-        if "WarmThroughput" not in asked:
-            del shown["WarmThroughput"]
+        if warm := asked.get("WarmThroughput"):
+            shown["WarmThroughput"] = warm | {"Status": Status.UPDATING}
     return {"TableDescription": description}
 
 
 def new_definition(context: Context, request: Json) -> TableDefinition:
     """Check a CreateTable request, and give the table that it asks for. Changes nothing."""
     if request["TableName"].startswith("arn:"):
-        own_arn(context, request["TableName"])
+        check_own_table(context, resource_arn(context, request["TableName"]))
     mode = BillingMode(request.get("BillingMode", BillingMode.PROVISIONED))
     _check_request(request, mode)
     now, stream = context.timestamp, request.get("StreamSpecification", {})
@@ -71,11 +71,11 @@ def new_definition(context: Context, request: Json) -> TableDefinition:
         for asked in request.get(kind.value, ())
     ]
     return replace(
-        throughput.with_throughput(bare.with_indexes(indexes), request, mode, now),
+        throughput.with_first_throughput(bare.with_indexes(indexes), request, mode, now),
         encryption=encryption_asked(context, request.get("SSESpecification", {})),
         deletion_protection_enabled=request.get("DeletionProtectionEnabled", False),
         settings_replication_mode=request.get("GlobalTableSettingsReplicationMode"),
-        tags=with_tags({}, request.get("Tags", [])),
+        tags=tags_asked(request.get("Tags", [])),
         billing_mode_summary=BillingModeSummary(mode, now)
         if mode is BillingMode.ON_DEMAND
         else None,
@@ -99,7 +99,7 @@ def new_index(kind: IndexKind, asked: Json, mode: BillingMode, now: float) -> In
         status=Status.CREATING,
         provisioned=NO_UNITS,
     )
-    return throughput.with_throughput(index, asked, mode, now)
+    return throughput.with_first_throughput(index, asked, mode, now)
 
 
 def _check_new_index_throughput(index: Json, mode: BillingMode) -> None:

@@ -1,6 +1,7 @@
 """DeleteTable."""
 
-from minidyn.api.table_shapes import table_operation
+from minidyn.api.registry import operation
+from minidyn.api.table_shapes import TABLE_NAME
 from minidyn.engine.context import Context
 from minidyn.engine.tables import changeable_table, check_unprotected, remove_table, replica_group
 from minidyn.engine.transitions import check_idle
@@ -18,7 +19,7 @@ _GONE_AT_ONCE = (
 )
 
 
-@table_operation("DeleteTable")
+@operation("DeleteTable", TableName=TABLE_NAME.required)
 def delete_table(context: Context, request: Json) -> Json:
     table = changeable_table(context, request["TableName"])
     _check_deletable(table)

@@ -4,12 +4,13 @@ from minidyn.api.item_shapes import NAME
 from minidyn.api.paging import list_page
 from minidyn.api.registry import operation
 from minidyn.api.shapes import Integer
-from minidyn.api.table_shapes import table_operation
+from minidyn.api.table_shapes import TABLE_NAME
 from minidyn.engine.capacity import table_size
 from minidyn.engine.context import Context
 from minidyn.engine.tables import existing_table
 from minidyn.operations.global_tables.members import describe_replica
 from minidyn.storage.definition import INDEX_SCHEMA_MEMBERS, Capacity, IndexDefinition, IndexKind
+from minidyn.storage.settings import Status
 from minidyn.storage.tables import Table
 from minidyn.values import Json, members_of, without_empty
 
@@ -27,7 +28,7 @@ _TABLE_MEMBERS = (
 )
 
 
-@table_operation("DescribeTable")
+@operation("DescribeTable", TableName=TABLE_NAME.required)
 def describe_table(context: Context, request: Json) -> Json:
     return {"Table": describe(context, existing_table(context, request["TableName"]))}
 
@@ -67,7 +68,7 @@ def describe(context: Context, table: Table) -> Json:
     return without_empty(
         {
             **members_of(definition.to_json(), *_TABLE_MEMBERS),
-            **_throughput(definition, context.now),
+            **_throughput(definition, definition.status, context.now),
             "TableSizeBytes": table_size(table),
             "ItemCount": len(table.rows),
             **indexes,
@@ -77,11 +78,11 @@ def describe(context: Context, table: Table) -> Json:
 
 
 def _index(context: Context, table: Table, index: IndexDefinition) -> Json:
-    rows = table.indexes[index.name].rows
+    rows, now = table.indexes[index.name].rows, context.now
     return without_empty(
         {
             **members_of(index.to_json(), *INDEX_SCHEMA_MEMBERS, "IndexStatus", "Backfilling"),
-            **(_throughput(index, context.now) if isinstance(index, Capacity) else {}),
+            **(_throughput(index, index.status, now) if isinstance(index, Capacity) else {}),
             "IndexSizeBytes": rows.size,
             "ItemCount": len(rows),
             "IndexArn": f"{table.arn}/index/{index.name}",
@@ -89,10 +90,12 @@ def _index(context: Context, table: Table, index: IndexDefinition) -> Json:
     )
 
 
-def _throughput(owner: Capacity, now: float) -> Json:
+def _throughput(owner: Capacity, status: Status | None, now: float) -> Json:
+    # Until its owner exists, warm throughput shows only if it was asked for.
+    shows_warm = status is not Status.CREATING or owner.warm.status is Status.UPDATING
     decreases = {"NumberOfDecreasesToday": owner.provisioned.decreases_today(now)}
     return {
         "ProvisionedThroughput": owner.provisioned.to_json() | decreases,
         "OnDemandThroughput": owner.on_demand.to_json(),
-        "WarmThroughput": owner.warm.describe(),
+        "WarmThroughput": owner.warm.describe() if shows_warm else None,
     }

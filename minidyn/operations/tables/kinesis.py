@@ -35,7 +35,7 @@ def _members(configuration: str) -> dict[str, Shape]:
 def enable_kinesis_streaming_destination(context: Context, request: Json) -> Json:
     table = existing_table(context, request["TableName"])
     statuses = {destination.status for destination in _destinations(context, table).values()}
-    if not table.definition.is_live:
+    if table.definition.is_in_transit:
         raise _wrong_state("TableStatus must be ACTIVE to perform ENABLE operation.")
     if statuses - {Status.DISABLED, Status.ENABLE_FAILED}:
         raise _wrong_state(

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator
 
 from minidyn.api.error_formats import listed
 from minidyn.api.parameters import first_repeat
+from minidyn.api.table_shapes import check_key_length
 from minidyn.errors import INVALID, validation_error
 from minidyn.storage.definition import IndexKind
 from minidyn.values import Json
@@ -11,6 +12,7 @@ from minidyn.values import Json
 GLOBAL, LOCAL, VECTOR = IndexKind.GLOBAL.value, IndexKind.LOCAL.value, IndexKind.VECTOR.value
 
 INDEX_LIMITS = {GLOBAL: 20, LOCAL: 5, VECTOR: 5}
+TOO_FEW_DEFINITIONS = "Invalid KeySchema: Some index key attribute have no definition"
 _TOO_MANY = {
     GLOBAL: "GlobalSecondaryIndex count exceeds the per-table limit of 20",
     LOCAL: "Number of LocalSecondaryIndexes exceeds per-table limit of 5",
@@ -52,7 +54,7 @@ def check_schema(request: Json) -> None:
     """Check everything about a CreateTable request's keys and indexes."""
     defined = attribute_types(request)
     if len(request["KeySchema"]) > len(request["AttributeDefinitions"]):
-        raise validation_error("Invalid KeySchema: Some index key attribute have no definition")
+        raise validation_error(TOO_FEW_DEFINITIONS)
     _check_key(request, defined)
     check_no_attribute_repeats(request)
     for index in request.get(GLOBAL, ()):
@@ -138,6 +140,7 @@ def _check_starts_with_hash(owner: Json) -> None:
 
 
 def _check_local_index(index: Json, table: Json, defined: Collection[str]) -> None:
+    check_key_length(index, 2)
     _check_key(index, defined)
     name, ours, theirs = index["IndexName"], _key_names(index), _key_names(table)
     if len(ours) < 2:
@@ -153,6 +156,7 @@ def _check_local_index(index: Json, table: Json, defined: Collection[str]) -> No
 
 
 def check_global_index(index: Json, defined: Collection[str]) -> None:
+    check_key_length(index, 2 * _KEY_ATTRIBUTES)
     roles = [element["KeyType"] for element in index["KeySchema"]]
     _defined_key_names(index, defined)
     _check_no_key_repeats(index)

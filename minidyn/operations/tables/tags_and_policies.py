@@ -1,16 +1,14 @@
 """The tags and the resource policy of a table or a stream."""
 
 import unicodedata
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import orjson
 
-from minidyn.api.item_shapes import is_valid_name
 from minidyn.api.parameters import first_repeat
 from minidyn.api.registry import operation
-from minidyn.api.request_arns import own_arn
+from minidyn.api.request_arns import check_own_table, resource_arn, stream_arn
 from minidyn.api.shapes import Flag, ListOf, Text
 from minidyn.api.table_shapes import RESOURCE_ARN, TAGS
 from minidyn.engine.context import Context
@@ -20,6 +18,7 @@ from minidyn.errors import INVALID, DynamoError, not_found, validation_error
 from minidyn.storage.definition import Resource, TableDefinition
 from minidyn.storage.settings import ResourcePolicy
 from minidyn.values import Json
+from minidyn.values.arns import Arn
 
 _MOST_TAGS = 50
 _KEY_LENGTH = 128
@@ -30,26 +29,29 @@ _REVISION = Text(1, 255)
 
 @operation("TagResource", ResourceArn=RESOURCE_ARN, Tags=TAGS.required)
 def tag_resource(context: Context, request: Json) -> None:
-    resource = _resource(context, request, to_change=True)
+    arn = _arn(context, request)
     if not request["Tags"]:
         raise validation_error("Atleast one Tag needs to be provided as Input.")
-    _save(context, replace(resource, tags=with_tags(resource.tags, request["Tags"])))
+    tags = tags_asked(request["Tags"])
+    resource = _resource(context, arn, to_change=True)
+    _save(context, replace(resource, tags=_within_limit({**resource.tags, **tags})))
 
 
 @operation("UntagResource", ResourceArn=RESOURCE_ARN, TagKeys=ListOf(Text()).required)
 def untag_resource(context: Context, request: Json) -> None:
-    resource = _resource(context, request, to_change=True)
+    arn = _arn(context, request)
     if not request["TagKeys"]:
         raise validation_error("Atleast one Tag Key needs to be provided as Input.")
     for key in request["TagKeys"]:
         _check_key(key)
+    resource = _resource(context, arn, to_change=True)
     kept = {key: value for key, value in resource.tags.items() if key not in request["TagKeys"]}
     _save(context, replace(resource, tags=kept))
 
 
 @operation("ListTagsOfResource", ResourceArn=RESOURCE_ARN, NextToken=Text())
 def list_tags_of_resource(context: Context, request: Json) -> Json:
-    tags = _resource(context, request).tags
+    tags = _resource(context, _arn(context, request)).tags
     return {"Tags": [{"Key": key, "Value": value} for key, value in tags.items()]}
 
 
@@ -61,7 +63,7 @@ def list_tags_of_resource(context: Context, request: Json) -> Json:
     ConfirmRemoveSelfResourceAccess=Flag(),
 )
 def put_resource_policy(context: Context, request: Json) -> Json:
-    resource = _resource(context, request, to_change=True)
+    resource = _resource(context, _arn(context, request), to_change=True)
     policy = revised_policy(context, request["Policy"], resource.resource_policy)
     _check_revision(request, resource.resource_policy)
     _save(context, replace(resource, resource_policy=policy))
@@ -70,31 +72,39 @@ def put_resource_policy(context: Context, request: Json) -> Json:
 
 @operation("GetResourcePolicy", ResourceArn=RESOURCE_ARN)
 def get_resource_policy(context: Context, request: Json) -> Json:
-    if (policy := _resource(context, request).resource_policy) is None:
+    if (policy := _resource(context, _arn(context, request)).resource_policy) is None:
         raise _no_policy(request)
     return policy.to_json()
 
 
 @operation("DeleteResourcePolicy", ResourceArn=RESOURCE_ARN, ExpectedRevisionId=_REVISION)
 def delete_resource_policy(context: Context, request: Json) -> Json:
-    resource = _resource(context, request, to_change=True)
+    resource = _resource(context, _arn(context, request), to_change=True)
     current = resource.resource_policy
     _check_revision(request, current)
     _save(context, replace(resource, resource_policy=None))
     return {"RevisionId": current.revision_id} if current else {}
 
 
-def _resource(context: Context, request: Json, *, to_change: bool = False) -> Resource:
-    """The stream, or the table's definition, that `ResourceArn` names."""
-    text = request["ResourceArn"]
-    arn = own_arn(context, text)
-    if arn.kind not in ("table", "stream") or not is_valid_name(arn.table):
+def _arn(context: Context, request: Json) -> Arn:
+    """`ResourceArn`, which must be that of a table or a stream."""
+    arn = resource_arn(context, request["ResourceArn"])
+    if arn.kind == "index":
         raise validation_error(
             f"{INVALID}Invalid resource arn provided, only table or stream is accepted. "
-            f"Provided resource arn: {text}"
+            f"Provided resource arn: {arn}"
         )
+    if arn.kind not in ("table", "stream"):
+        raise validation_error(f"{INVALID}Provided Arn is not a DynamoDB resource arn: {arn}")
+    return stream_arn(str(arn)) if arn.kind == "stream" else arn
+
+
+def _resource(context: Context, arn: Arn, *, to_change: bool = False) -> Resource:
+    """The stream, or the table's definition, that an ARN names."""
+    text = str(arn)
     if stream := find_stream(context, text):
         return stream
+    check_own_table(context, arn)
     table = context.find_table(text)
     if table is None:
         raise not_found(f"ResourceArn: {text} not found")
@@ -111,8 +121,8 @@ def _save(context: Context, resource: Resource) -> None:
             context.store.redefine(context.namespace.tables[resource.name], resource)
 
 
-def with_tags(current: Mapping[str, str], tags: list[Json]) -> dict[str, str]:
-    """`current` with a request's tags added, if all of them are allowed."""
+def tags_asked(tags: list[Json]) -> dict[str, str]:
+    """A request's tags, if all of them are allowed."""
     for tag in tags:
         _check_key(tag.get("Key"))
         if "Value" not in tag or not _is_tag_text(tag["Value"], _VALUE_LENGTH):
@@ -123,12 +133,15 @@ def with_tags(current: Mapping[str, str], tags: list[Json]) -> dict[str, str]:
         raise validation_error(
             f"Duplicate Tag Keys provided as input: Duplicate Tag Key found {key}"
         )
-    merged = dict(current) | {tag["Key"]: tag["Value"] for tag in tags}
-    if len(merged) > _MOST_TAGS:
+    return _within_limit({tag["Key"]: tag["Value"] for tag in tags})
+
+
+def _within_limit(tags: dict[str, str]) -> dict[str, str]:
+    if len(tags) > _MOST_TAGS:
         raise validation_error(
             "Number of Tags exceed the current limit for the provided ResourceArn"
         )
-    return merged
+    return tags
 
 
 def _check_key(key: str | None) -> None:
@@ -136,7 +149,7 @@ def _check_key(key: str | None) -> None:
         raise validation_error(
             f"The Tag Key provided is invalid, Key: {'null' if key is None else key}"
         )
-    if key.startswith("aws:"):
+    if key.lower().startswith("aws:"):
         raise validation_error(f"Tag Key cannot be prefixed with aws:, Key: {key}")
 
 

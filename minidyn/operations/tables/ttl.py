@@ -7,7 +7,7 @@ from minidyn.api.registry import operation
 from minidyn.api.shapes import Flag, Structure
 from minidyn.engine.context import Context
 from minidyn.engine.expiry import describe_ttl
-from minidyn.engine.tables import changeable_table, existing_table, replica_group
+from minidyn.engine.tables import check_changeable, existing_table, replica_group
 from minidyn.errors import validation_error
 from minidyn.values import Json
 
@@ -24,7 +24,10 @@ _SPECIFICATION = Structure(
     TimeToLiveSpecification=_SPECIFICATION.required,
 )
 def update_time_to_live(context: Context, request: Json) -> Json:
-    table = changeable_table(context, request["TableName"])
+    table = existing_table(context, request["TableName"])
+    # AWS still takes this while a table is DELETING.
+    if not table.definition.is_live:
+        check_changeable(table)
     specification = request["TimeToLiveSpecification"]
     current = table.definition.ttl_attribute
     if current not in (None, specification["AttributeName"]):
@@ -42,4 +45,10 @@ def update_time_to_live(context: Context, request: Json) -> Json:
 @operation("DescribeTimeToLive", TableName=table_shapes.TABLE_NAME.required)
 def describe_time_to_live(context: Context, request: Json) -> Json:
     table = existing_table(context, request["TableName"])
+    if table.definition.is_in_transit:
+        status = table.definition.status
+        raise validation_error(
+            f"Cannot describe time to live while table is in {status} state: "
+            f"Current table state is {status}"
+        )
     return {"TimeToLiveDescription": describe_ttl(table.definition)}

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from minidyn.api import table_shapes
 from minidyn.api.item_shapes import NAME
+from minidyn.api.registry import operation
 from minidyn.api.shapes import Choice, Flag, ListOf, Shape, Structure
-from minidyn.api.table_shapes import table_operation
 from minidyn.engine import throughput
 from minidyn.engine.context import Context
 from minidyn.engine.encryption import encryption_asked, is_customer_key
@@ -35,9 +35,11 @@ _UPDATE_INDEX = Structure(
 )
 
 _MEMBERS: dict[str, Shape] = {
+    "TableName": table_shapes.TABLE_NAME.required,
     "AttributeDefinitions": table_shapes.ATTRIBUTE_DEFINITIONS,
     "BillingMode": table_shapes.BILLING_MODE,
     **table_shapes.THROUGHPUT_MEMBERS,
+    "SSESpecification": table_shapes.SSE_SPECIFICATION,
     "GlobalSecondaryIndexUpdates": ListOf(
         Structure(
             "GlobalSecondaryIndexUpdate",
@@ -50,7 +52,6 @@ _MEMBERS: dict[str, Shape] = {
         Structure("VectorIndexUpdate", Create=table_shapes.VECTOR_INDEX, Delete=_DELETE_INDEX)
     ),
     "StreamSpecification": table_shapes.STREAM_SPECIFICATION,
-    "SSESpecification": table_shapes.SSE_SPECIFICATION,
     "TableClass": table_shapes.TABLE_CLASS,
     "DeletionProtectionEnabled": Flag(),
     "ReplicaUpdates": REPLICA_UPDATES,
@@ -71,14 +72,13 @@ _SOLITARY = {
     "TableClass": "TableClass modification",
     "DeletionProtectionEnabled": "DeletionProtection modification",
     "DisassociationProtectionEnabled": "DisassociationProtection modification",
-    "WarmThroughput": "WarmThroughput",
 }
 _REPLICATION_MODE = "GlobalTableSettingsReplicationMode"
 
 
-@table_operation("UpdateTable", **_MEMBERS)
+@operation("UpdateTable", **_MEMBERS)
 def update_table(context: Context, request: Json) -> Json:
-    _check_request(request)
+    _check_request(context, request)
     table = changeable_table(context, request["TableName"])
     update = update_replicas if "ReplicaUpdates" in request else _update_group
     transitions = update(context, table, request)
@@ -89,6 +89,9 @@ def update_table(context: Context, request: Json) -> Json:
     # AWS says so even if the table already has that mode or class.
     if "BillingMode" in request or "TableClass" in request:
         description["TableStatus"] = "UPDATING"
+    # And so even if another update is under way.
+    if "DeletionProtectionEnabled" in request:
+        description["TableStatus"] = "ACTIVE"
     # A maximum of -1 is echoed, though it only clears one.
     if maxima := request.get("OnDemandThroughput"):
         description["OnDemandThroughput"] = description.get("OnDemandThroughput", {}) | maxima
@@ -115,7 +118,7 @@ def _update_group(context: Context, table: Table, request: Json) -> list[Transit
     return transitions
 
 
-def _check_request(request: Json) -> None:
+def _check_request(context: Context, request: Json) -> None:
     """Check all that can be checked without the table."""
     changes = {name for name in request if name not in _NOT_CHANGES and request[name] != []}
     if request.get("OnDemandThroughput") == {}:
@@ -128,17 +131,20 @@ def _check_request(request: Json) -> None:
             "DeletionProtectionEnabled, OnDemandThroughput, WarmThroughput "
             "or TableClass is required"
         )
-    update_indexes.check_entries(request)
-    _check_exclusive_parameters(request, changes)
+    encryption_asked(context, request.get("SSESpecification", {}))
+    update_indexes.check_request(request)
     mode = request.get("BillingMode")
     if mode == BillingMode.PROVISIONED and "ProvisionedThroughput" not in request:
         raise validation_error(
             INVALID + "ProvisionedThroughput must be specified when BillingMode is PROVISIONED"
         )
-    if mode is not None:
-        throughput.check_table_throughput(request, BillingMode(mode), is_update=True)
     if stream := request.get("StreamSpecification"):
         _check_stream_specification(stream)
+    _check_exclusive_parameters(request, changes)
+    if "WarmThroughput" in changes:
+        _check_beside_warm_throughput(request, changes)
+    if mode is not None:
+        throughput.check_table_throughput(request, BillingMode(mode), is_update=True)
 
 
 def _check_exclusive_parameters(request: Json, changes: set[str]) -> None:
@@ -148,6 +154,10 @@ def _check_exclusive_parameters(request: Json, changes: set[str]) -> None:
         raise validation_error(
             "Requests that modify replicas or witnesses must not also modify other fields"
         )
+    if {"StreamSpecification", "ProvisionedThroughput"} <= changes:
+        raise validation_error(
+            INVALID + "You cannot modify stream status while updating table IOPS"
+        )
     for name, change in _SOLITARY.items():
         if name in changes and len(changes) > 1:
             raise validation_error(f"{INVALID}{change} must be the only operation in the request")
@@ -155,10 +165,6 @@ def _check_exclusive_parameters(request: Json, changes: set[str]) -> None:
         raise validation_error(
             INVALID
             + "OnDemandThroughput can only be combined with BillingMode in an UpdateTable request"
-        )
-    if {"StreamSpecification", "ProvisionedThroughput"} <= changes:
-        raise validation_error(
-            INVALID + "You cannot modify stream status while updating table IOPS"
         )
     if update_indexes.additions_and_drops(request):
         if "ProvisionedThroughput" in changes:
@@ -169,6 +175,20 @@ def _check_exclusive_parameters(request: Json, changes: set[str]) -> None:
             raise validation_error(
                 INVALID + "You cannot create or delete index while changing stream status"
             )
+
+
+def _check_beside_warm_throughput(request: Json, changes: set[str]) -> None:
+    """Allow only the warm throughput of GSIs beside the table's."""
+    entries = request.get("GlobalSecondaryIndexUpdates", ())
+    if any("Delete" in entry for entry in entries):
+        raise validation_error(
+            INVALID
+            + "Delete global secondary index cannot be specified when updating WarmThroughput"
+        )
+    if changes - {"WarmThroughput", "GlobalSecondaryIndexUpdates"} or any(
+        entry.get("Update", {}).keys() != {"IndexName", "WarmThroughput"} for entry in entries
+    ):
+        raise validation_error(INVALID + "WarmThroughput must be the only operation in the request")
 
 
 def _check_stream_specification(stream: Json) -> None:

@@ -16,7 +16,7 @@ from minidyn.operations.tables import schemas
 from minidyn.operations.tables.create import check_vectors_allowed, new_index
 from minidyn.operations.tables.schemas import GLOBAL
 from minidyn.storage.definition import IndexKind, TableDefinition, UpdateKind
-from minidyn.storage.settings import BillingMode, Status
+from minidyn.storage.settings import BillingMode
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -63,24 +63,37 @@ def capacity_updates(request: Json) -> dict[str, Json]:
     return {action.name: action.asked for action in _actions(request) if action.verb == "Update"}
 
 
-def check_entries(request: Json) -> None:
-    for member, noun, entry_name, verbs in _LISTS.values():
-        entries = request.get(member)
-        if entries == []:
-            raise validation_error(f"{INVALID}List of {member} is empty")
-        for entry in entries or ():
-            if not entry:
-                choices = ", ".join(f"{entry_name}.{verb}" for verb in verbs)
-                raise validation_error(f"{INVALID}One of {choices} must not be null")
-            if len(entry) > 1:
-                raise validation_error(
-                    f"{INVALID}Only one {noun} action is allowed per {entry_name} object"
-                )
-        names = (asked["IndexName"] for entry in entries or () for asked in entry.values())
-        if name := first_repeat(names):
+def check_request(request: Json) -> None:
+    """Check all that can be checked without the table."""
+    for listed in _LISTS.values():
+        if listed.member in request:
+            _check_entries(request[listed.member], listed)
+    for action in _actions(request):
+        if (action.kind, action.verb) != (IndexKind.GLOBAL, "Create"):
+            continue
+        if "AttributeDefinitions" not in request:
             raise validation_error(
-                INVALID
-                + f"Only one {noun} update per index is allowed simultaneously. Index: {name}"
+                f"{INVALID}AttributeDefinitions is not specified for index: {action.name}"
+            )
+        if not request["AttributeDefinitions"]:
+            raise validation_error(schemas.TOO_FEW_DEFINITIONS)
+
+
+def _check_entries(entries: list[Json], listed: _List) -> None:
+    member, noun, entry_name, verbs = listed
+    if not entries:
+        raise validation_error(f"{INVALID}List of {member} is empty")
+    if name := first_repeat(asked["IndexName"] for entry in entries for asked in entry.values()):
+        raise validation_error(
+            f"{INVALID}Only one {noun} update per index is allowed simultaneously. Index: {name}"
+        )
+    for entry in entries:
+        if not entry:
+            choices = ", ".join(f"{entry_name}.{verb}" for verb in verbs)
+            raise validation_error(f"{INVALID}One of {choices} must not be null")
+        if len(entry) > 1:
+            raise validation_error(
+                f"{INVALID}Only one {noun} action is allowed per {entry_name} object"
             )
 
 
@@ -112,7 +125,8 @@ def plan(transition: Transition, request: Json) -> None:
             transition.hold(UpdateKind.INDEX_CREATION)
             transition.at_once(name, backfilling=False)
             transition.later(name, backfilling=True)
-            transition.later(name, 2, status=Status.ACTIVE, backfilling=None)
+            transition.later(name, 2, backfilling=None)
+            transition.activate(name, 2)
         else:
             others = tuple(step for step in definition.pending if step.index != name)
             transition.definition = replace(definition, pending=others)
@@ -148,10 +162,6 @@ def _check_addition(table: Table, request: Json, action: Action) -> None:
 
 
 def _check_new_global_index(action: Action, defined: dict[str, str], mode: BillingMode) -> None:
-    if not defined:
-        raise validation_error(
-            f"{INVALID}AttributeDefinitions is not specified for index: {action.name}"
-        )
     schemas.check_global_index(action.asked, defined)
     if mode is BillingMode.PROVISIONED and "ProvisionedThroughput" not in action.asked:
         raise validation_error(

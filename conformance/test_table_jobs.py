@@ -1,0 +1,44 @@
+"""Bulk operations, as far as they can be seen without a bucket."""
+
+import pytest
+
+from conformance.control import describe
+from conformance.support import ENVELOPE, raises_aws, refused
+
+SOURCE = {"S3Bucket": "minidyn-conformance", "InputFormat": "DYNAMODB_JSON"}
+REPORTS = {"S3Bucket": "minidyn-conformance", "OutputType": ["ERROR"]}
+BAD_STARTS = {
+    "no bucket for reports": (
+        {"OutputS3Configuration": {"OutputType": ["ERROR"]}},
+        "OutputS3Configuration.S3Bucket is invalid",
+    ),
+    "a bucket named as an address": (
+        {"InputS3Configuration": SOURCE | {"S3Bucket": "192.0.2.1"}},
+        "InputS3Configuration.S3Bucket is invalid",
+    ),
+    "a long token": (
+        {"ClientToken": "t" * 1025},
+        f"{ENVELOPE}Value '{'t' * 1025}' at 'clientToken' failed to satisfy constraint: "
+        "Member must have length less than or equal to 1024",
+    ),
+}
+
+
+@pytest.mark.measured
+@pytest.mark.parametrize(("members", "text"), BAD_STARTS.values(), ids=BAD_STARTS)
+def test_a_bad_bulk_put_is_not_started(client, table, members, text):
+    request = {"InputS3Configuration": SOURCE, "OutputS3Configuration": REPORTS} | members
+    with refused(f"Invalid Request: {text}"):
+        client.start_bulk_put_items(TableName=table, **request)
+
+
+@pytest.mark.inferred
+def test_only_a_well_formed_arn_is_looked_for(client, table):
+    table_arn = describe(client, table)["TableArn"]
+    arn = table_arn.replace(f"table/{table}", "bulk-operation/01790000000000-0123abcd")
+    with raises_aws("ResourceNotFoundException", f"Bulk operation with arn: {arn} does not exist"):
+        client.describe_bulk_operation(BulkOperationArn=arn)
+    with refused("Invalid Request: Bulk operation ARN is invalid."):
+        client.describe_bulk_operation(BulkOperationArn=f"{arn}z")
+    with refused("Invalid Bulk operation ARN"):
+        client.describe_bulk_operation(BulkOperationArn=table_arn)
