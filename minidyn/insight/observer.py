@@ -104,8 +104,7 @@ class Insight(Hook):
         calls = list(calls)
         if not all(isinstance(call, Call) for call in calls):
             raise TypeError("least_privilege takes the calls that record() or budget() listed")
-        # A request that did not fit its shape was never authorised.
-        asked = [(region_of(c), c.operation, c.request) for c in calls if c.request or not c.error]
+        asked = [(region_of(call), call.operation, call.request) for call in calls]
         return least_privilege(self.database, asked)
 
     def failure_section(self, since: int) -> str:
