@@ -189,6 +189,18 @@ def test_what_does_not_exist_is_not_found(streams, reader):
 
 
 @pytest.mark.measured
+def test_a_streams_arn_must_be_of_this_account_partition_and_region(client, streams, reader):
+    region, account = reader.arn.split(":")[3:5]
+    with raises_aws("AccessDeniedException", "Access is denied"):
+        streams.describe_stream(StreamArn=reader.arn.replace(account, "000000000000"))
+    for arn in (reader.arn.replace(region, "sa-east-1"), reader.arn.replace(":aws:", ":aws-cn:")):
+        with refused("Invalid StreamArn"):
+            streams.describe_stream(StreamArn=arn)
+        with refused("Invalid StreamArn"):
+            client.list_tags_of_resource(ResourceArn=arn)
+
+
+@pytest.mark.measured
 def test_bad_reads_are_refused(streams, reader):
     with refused("Invalid ShardIterator"):
         streams.get_records(ShardIterator="nonsense")

@@ -4,19 +4,22 @@ import re
 
 from minidyn.api.item_shapes import is_valid_name
 from minidyn.engine.context import Context
+from minidyn.engine.streams import Stream, find_stream
 from minidyn.errors import INVALID, DynamoError, validation_error
 from minidyn.values.arns import Arn, parse_arn, split_arn
 
 _STREAM = re.compile(r"table/[^/]+/stream/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[^/]*")
+_INVALID_STREAM = "Invalid StreamArn"
 
 
 def resource_arn(context: Context, text: str) -> Arn:
     """Parse an ARN that must be DynamoDB's, and of the caller's account."""
     if not text.startswith("arn:"):
         raise validation_error(f"{INVALID}ARNs must start with 'arn:': {text}")
+    if any_arn := split_arn(text):
+        context.check_account(any_arn)
     if (arn := parse_arn(text)) is None:
         raise _invalid_table_arn(text)
-    context.check_account(arn)
     return arn
 
 
@@ -41,8 +44,19 @@ def arn_of_kind(context: Context, text: str, noun: str) -> Arn:
 
 
 def stream_arn(text: str) -> Arn:
-    """Parse a stream's ARN. AWS looks only at its table and label."""
+    """Parse a stream's ARN, judging only its table and label."""
     arn = split_arn(text)
     if arn is None or not _STREAM.fullmatch(arn.resource) or not is_valid_name(arn.table):
-        raise validation_error("Invalid StreamArn")
+        raise validation_error(_INVALID_STREAM)
     return arn
+
+
+def own_stream(context: Context, text: str) -> Stream | None:
+    """The stream, or None. An ARN that no stream of the caller's could have is refused."""
+    arn = stream_arn(text)
+    if arn.partition and arn.service and arn.account:
+        context.check_account(arn)
+    stream = find_stream(context, text)
+    if stream is None and not (parse_arn(text) and context.is_here(arn)):
+        raise validation_error(_INVALID_STREAM)
+    return stream

@@ -15,7 +15,7 @@ from minidyn.api.error_formats import ErrorStyle
 from minidyn.api.item_shapes import is_valid_name
 from minidyn.api.paging import list_page
 from minidyn.api.registry import STREAMS, Handler, operation
-from minidyn.api.request_arns import stream_arn
+from minidyn.api.request_arns import own_stream, stream_arn
 from minidyn.api.shapes import Choice, Double, Integer, Shape, Structure, Text, Violation
 from minidyn.api.table_shapes import ARN, NAME_LENGTH
 from minidyn.engine import lifecycle, streams
@@ -152,8 +152,7 @@ def get_records(context: Context, request: Json) -> Json:
 def _existing_stream(
     context: Context, arn: str, missing: str = "Stream does not exist"
 ) -> tuple[Stream, ChangeLog]:
-    context.check_account(stream_arn(arn))
-    stream = streams.find_stream(context, arn)
+    stream = own_stream(context, arn)
     if stream is None:
         raise not_found(missing)
     return stream, context.namespace.logs[arn]

@@ -8,11 +8,11 @@ import orjson
 
 from minidyn.api.parameters import first_repeat
 from minidyn.api.registry import operation
-from minidyn.api.request_arns import check_own_table, resource_arn, stream_arn
+from minidyn.api.request_arns import check_own_table, own_stream, resource_arn
 from minidyn.api.shapes import Flag, ListOf, Text
 from minidyn.api.table_shapes import RESOURCE_ARN, TAGS
 from minidyn.engine.context import Context
-from minidyn.engine.streams import Stream, find_stream, save_stream
+from minidyn.engine.streams import Stream, save_stream
 from minidyn.engine.tables import check_changeable
 from minidyn.errors import INVALID, DynamoError, not_found, validation_error
 from minidyn.storage.definition import Resource, TableDefinition
@@ -96,13 +96,13 @@ def _arn(context: Context, request: Json) -> Arn:
         )
     if arn.kind not in ("table", "stream"):
         raise validation_error(f"{INVALID}Provided Arn is not a DynamoDB resource arn: {arn}")
-    return stream_arn(str(arn)) if arn.kind == "stream" else arn
+    return arn
 
 
 def _resource(context: Context, arn: Arn, *, to_change: bool = False) -> Resource:
     """The stream, or the table's definition, that an ARN names."""
     text = str(arn)
-    if stream := find_stream(context, text):
+    if arn.kind == "stream" and (stream := own_stream(context, text)):
         return stream
     check_own_table(context, arn)
     table = context.find_table(text)
