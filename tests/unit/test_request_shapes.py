@@ -18,6 +18,7 @@ INTENDED = {
         "*TableInput.TableName: required",
         "SearchVectorsInput.*: required",
         "Tag.*",
+        "GetRecordsInput.Limit: bounds",
         "UntagResourceInput.TagKeys[[]]: bounds",
     ],
     "the service requires what the model leaves optional": [
