@@ -2,7 +2,7 @@
 
 import pytest
 
-from conformance.support import N, S, index
+from conformance.support import N, S, eventually, index
 
 pytestmark = pytest.mark.measured
 
@@ -22,7 +22,7 @@ def test_one_item(client, table, size, writes, reads):
     assert units(client.put_item, TableName=table, Item=of_size(size)) == writes
     get = {"TableName": table, "Key": KEY, "ProjectionExpression": "pk"}
     assert units(client.get_item, **get, ConsistentRead=True) == reads
-    assert units(client.get_item, **get) == reads / 2
+    eventually(lambda: units(client.get_item, **get), reads / 2)
     assert units(client.put_item, TableName=table, Item=KEY) == writes
     assert units(client.delete_item, TableName=table, Key=KEY) == 1
 

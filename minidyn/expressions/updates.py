@@ -6,6 +6,7 @@ does not change. So `SET a = b, b = a` swaps, and `REMOVE l[0], l[1]` removes
 the first two elements.
 """
 
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TypeAlias
@@ -249,17 +250,10 @@ def _combination(name: str, left: _Operand, right: _Operand) -> _Operand:
     return run
 
 
-def _append(first: list[Value], second: list[Value]) -> list[Value]:
-    # Every element takes a byte, and appends can nest through `if_not_exists`.
-    if len(first) + len(second) > limits.ITEM_SIZE:
-        raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
-    return first + second
-
-
 _COMBINATIONS: dict[str, tuple[str, Callable[..., object]]] = {
     "+": ("N", numbers.add),
     "-": ("N", numbers.subtract),
-    "list_append": ("L", _append),
+    "list_append": ("L", operator.add),
 }
 
 

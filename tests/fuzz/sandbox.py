@@ -29,7 +29,7 @@ class StrictLog(Hook):
     """The real call log swallows its own errors, which here must show."""
 
     def after_commit(self, exchange):
-        Call(Summary(1, exchange, None))
+        Call(Summary(1, exchange, None), exchange.request)
         for subject in exchange.subjects():
             subject.key(["pk", "sk"])
 

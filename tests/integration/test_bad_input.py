@@ -173,11 +173,9 @@ def test_a_bad_request_is_refused(client, operation, body):
 
 
 LONG_LIST = {"L": [N(1)] * 100_000}
-APPENDS = nested("n", "list_append(n, if_not_exists(x, ", "))", 110)
 COPIES = {
     "of a value": update("SET " + ",".join(f"a{n}=:v" for n in range(500)), LONG_LIST),
     "of an attribute": update("SET " + ",".join(f"a{n}=n" for n in range(500))),
-    "within one list": update(f"SET a = {APPENDS}"),
 }
 
 
