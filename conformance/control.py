@@ -1,5 +1,6 @@
 """What the control plane's cases share."""
 
+import pytest
 from botocore.exceptions import ClientError
 
 from conformance.support import INVALID, attempts, eventually
@@ -34,6 +35,16 @@ def bad(text):
 
 def plain(text):
     return "ValidationException", text
+
+
+def labelled(rows, inferred):
+    """Named rows as parameters. All but those named in `inferred` are marked as measured."""
+    assert set(inferred) <= rows.keys()
+    marks = dict.fromkeys(inferred, pytest.mark.inferred)
+    return [
+        pytest.param(*row, id=name, marks=marks.get(name, pytest.mark.measured))
+        for name, row in rows.items()
+    ]
 
 
 def describe(client, table):

@@ -7,6 +7,7 @@ from conformance.control import (
     bad,
     deleted,
     describe,
+    labelled,
     plain,
     settled,
     stream,
@@ -23,8 +24,6 @@ from conformance.support import (
     raises_aws,
     refused,
 )
-
-pytestmark = pytest.mark.measured
 
 PROVISIONED = {"ProvisionedThroughput": units(5, 5)}
 HASH = {"AttributeName": "tenant", "SearchSchemaElementType": "HASH"}
@@ -199,7 +198,9 @@ BAD_TABLES = {
 }
 
 
-@pytest.mark.parametrize(("request_", "error"), BAD_TABLES.values(), ids=BAD_TABLES)
+@pytest.mark.parametrize(
+    ("request_", "error"), labelled(BAD_TABLES, inferred=["a definition twice"])
+)
 def test_a_bad_table_is_not_created(client, new_name, request_, error):
     name = new_name()
     with raises_aws(*error):
@@ -210,6 +211,7 @@ def test_a_bad_table_is_not_created(client, new_name, request_, error):
         describe(client, name)
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize("call", ["describe_table", "delete_table", "update_table"])
 def test_a_name_is_measured_in_utf_16_units(client, call):
     name = "\N{GRINNING FACE}" * 2
@@ -220,6 +222,7 @@ def test_a_name_is_measured_in_utf_16_units(client, call):
         getattr(client, call)(TableName=name)
 
 
+@pytest.mark.measured
 def test_an_on_demand_table_is_described_more_fully_once_it_exists(client, new_name):
     name = new_name()
     reply = client.create_table(TableName=name, **definition())["TableDescription"]
@@ -235,6 +238,7 @@ def test_an_on_demand_table_is_described_more_fully_once_it_exists(client, new_n
     assert table["WarmThroughput"] == warmth
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_warm_throughput_that_is_asked_for_is_echoed_and_then_filled_in(client, new_name):
     name, asked = new_name(), {"ReadUnitsPerSecond": 6}
@@ -247,6 +251,7 @@ def test_warm_throughput_that_is_asked_for_is_echoed_and_then_filled_in(client, 
     assert settled(client, name)["WarmThroughput"] == filled
 
 
+@pytest.mark.measured
 def test_only_create_table_has_its_own_words_for_no_name(client):
     with refused("The parameter 'TableName' is required but was not present in the request"):
         client.create_table(**definition())
@@ -258,6 +263,7 @@ def test_only_create_table_has_its_own_words_for_no_name(client):
             call()
 
 
+@pytest.mark.measured
 def test_an_arn_of_another_region_or_account_is_refused(client, table):
     arn = describe(client, table)["TableArn"]
     region, account = arn.split(":")[3:5]
@@ -271,6 +277,7 @@ def test_an_arn_of_another_region_or_account_is_refused(client, table):
         describe(client, arn.replace(account, "000000000000"))
 
 
+@pytest.mark.measured
 def test_what_is_unused_is_absent(client, make_table):
     assert describe(client, make_table(**PROVISIONED)).keys() == {
         *("TableName", "TableArn", "TableId", "TableStatus", "CreationDateTime", "KeySchema"),
@@ -279,6 +286,7 @@ def test_what_is_unused_is_absent(client, make_table):
     }
 
 
+@pytest.mark.measured
 def test_names_are_sorted_but_indexes_keep_their_order(client, make_table):
     indexes = [index("zed", "z", projection=["y", "b"]), index("abc", "a")]
     table = describe(client, make_table(GlobalSecondaryIndexes=indexes))
@@ -289,6 +297,7 @@ def test_names_are_sorted_but_indexes_keep_their_order(client, make_table):
     assert (abc["IndexArn"], abc["IndexStatus"]) == (f"{table['TableArn']}/index/abc", "ACTIVE")
 
 
+@pytest.mark.measured
 def test_settings_are_described(client, make_table):
     name = make_table(
         StreamSpecification=stream(),
@@ -305,6 +314,7 @@ def test_settings_are_described(client, make_table):
     assert describe(client, table["TableArn"]) == table
 
 
+@pytest.mark.measured
 def test_a_name_is_taken_until_its_table_is_deleted(client, table):
     with raises_aws("ResourceInUseException", f"Table already exists: {table}"):
         client.create_table(TableName=table, **definition())
@@ -317,6 +327,7 @@ def test_a_name_is_taken_until_its_table_is_deleted(client, table):
     assert settled(client, table)["TableId"] != reply["TableId"]
 
 
+@pytest.mark.measured
 def test_a_protected_table_cannot_be_deleted(client, make_table):
     table = make_table(DeletionProtectionEnabled=True)
     with refused(
@@ -327,6 +338,7 @@ def test_a_protected_table_cannot_be_deleted(client, make_table):
     assert not updated(client, table, DeletionProtectionEnabled=False)["DeletionProtectionEnabled"]
 
 
+@pytest.mark.measured
 def test_tables_are_listed_by_name_in_pages(client, make_table):
     ours = {make_table() for _ in range(3)}
     pages = list(client.get_paginator("list_tables").paginate(Limit=2))
@@ -337,6 +349,7 @@ def test_tables_are_listed_by_name_in_pages(client, make_table):
     assert pages[0]["LastEvaluatedTableName"] == names[1]
 
 
+@pytest.mark.measured
 def test_the_account_has_limits_and_an_endpoint(client):
     limits = client.describe_limits()
     assert 0 < limits["TableMaxReadCapacityUnits"] <= limits["AccountMaxReadCapacityUnits"]
@@ -345,6 +358,7 @@ def test_the_account_has_limits_and_an_endpoint(client):
     assert endpoint["CachePeriodInMinutes"] > 0
 
 
+@pytest.mark.measured
 def test_no_legacy_global_table_can_be_made(client, table):
     with refused(
         f"{INVALID}DynamoDB global tables version 2017.11.29 is not supported. We recommend using "
@@ -365,6 +379,7 @@ LEGACY_CALLS = {
 }
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize("call", LEGACY_CALLS)
 def test_no_legacy_global_table_is_found(client, table, call):
     members, opening = LEGACY_CALLS[call]
@@ -373,6 +388,7 @@ def test_no_legacy_global_table_is_found(client, table, call):
         getattr(client, call)(GlobalTableName=table, **members)
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize("verb", ["describe", "update"])
 def test_a_regional_table_has_no_replica_auto_scaling(client, table, verb):
     text = f"Global table with name: '{table}' does not exist."

@@ -6,6 +6,7 @@ from conformance.control import (
     attributes,
     bad,
     describe,
+    labelled,
     plain,
     settled,
     stream,
@@ -14,8 +15,6 @@ from conformance.control import (
     vector_index,
 )
 from conformance.support import INVALID, N, S, eventually, index, raises_aws, refused
-
-pytestmark = pytest.mark.measured
 
 ONE_AT_A_TIME = (
     "LimitExceededException",
@@ -230,7 +229,13 @@ BAD_UPDATES = {
 }
 
 
-@pytest.mark.parametrize(("members", "error"), BAD_UPDATES.values(), ids=BAD_UPDATES)
+@pytest.mark.parametrize(
+    ("members", "error"),
+    labelled(
+        BAD_UPDATES,
+        inferred=["an empty list", "a replica that is not there", "strong with two regions"],
+    ),
+)
 def test_a_refused_update_changes_nothing(client, indexed, members, error):
     before = describe(client, indexed)
     with raises_aws(*error):
@@ -238,17 +243,20 @@ def test_a_refused_update_changes_nothing(client, indexed, members, error):
     assert describe(client, indexed) == before
 
 
+@pytest.mark.measured
 def test_an_unknown_index_is_not_found(client, table):
     text = f"Requested resource not found: Index global for table {table}"
     with raises_aws("ResourceNotFoundException", text):
         client.update_table(TableName=table, **index_updates(DROP))
 
 
+@pytest.mark.measured
 def test_encryption_is_judged_before_the_table_is_looked_for(client, new_name):
     with refused(f"{INVALID}SSEType AES256 is not supported"):
         client.update_table(TableName=new_name(), SSESpecification={"SSEType": "AES256"})
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_a_table_and_its_index_are_warmed_together(client, indexed):
     request = index_updates({"Update": {"IndexName": "global", **WARM}}, **WARM)
@@ -259,6 +267,7 @@ def test_a_table_and_its_index_are_warmed_together(client, indexed):
     assert settled(client, indexed)["WarmThroughput"]["Status"] == "ACTIVE"
 
 
+@pytest.mark.measured
 def test_the_reply_has_the_old_throughput(client, make_table):
     table = make_table(ProvisionedThroughput=units(5, 5))
 
@@ -272,6 +281,7 @@ def test_the_reply_has_the_old_throughput(client, make_table):
     assert (warm["ReadUnitsPerSecond"], warm["WriteUnitsPerSecond"]) == (9, 5)
 
 
+@pytest.mark.measured
 def test_the_same_throughput_is_refused(client, make_table):
     table = make_table(ProvisionedThroughput=units(5, 6))
     with refused(
@@ -284,6 +294,7 @@ def test_the_same_throughput_is_refused(client, make_table):
         client.update_table(TableName=table, ProvisionedThroughput=units(5, 6))
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_billing_switches_with_the_indexes(client, make_table):
     def read_units(table):
@@ -309,6 +320,7 @@ def test_billing_switches_with_the_indexes(client, make_table):
     assert CAP.items() <= table.items()
 
 
+@pytest.mark.measured
 @pytest.mark.parametrize("same", [{"BillingMode": "PAY_PER_REQUEST"}, {"TableClass": "STANDARD"}])
 def test_the_same_mode_or_class_only_says_updating(client, table, same):
     before = describe(client, table)
@@ -317,6 +329,7 @@ def test_the_same_mode_or_class_only_says_updating(client, table, same):
     assert settled(client, table) == before
 
 
+@pytest.mark.measured
 def test_caps_merge_and_minus_one_clears(client, make_table):
     table = make_table(**CAP)
     both = updated(client, table, OnDemandThroughput={"MaxWriteRequestUnits": 7})
@@ -327,6 +340,7 @@ def test_caps_merge_and_minus_one_clears(client, make_table):
     eventually(lambda: describe(client, table)["OnDemandThroughput"], {"MaxWriteRequestUnits": 7})
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_warm_throughput_rises_by_member(client, make_table):
     table = make_table(ProvisionedThroughput=units(1, 1))
@@ -334,12 +348,14 @@ def test_warm_throughput_rises_by_member(client, make_table):
     assert warm == {"ReadUnitsPerSecond": 2, "WriteUnitsPerSecond": 1, "Status": "ACTIVE"}
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_the_class_changes(client, table):
     summary = updated(client, table, TableClass="STANDARD_INFREQUENT_ACCESS")["TableClassSummary"]
     assert summary["TableClass"] == "STANDARD_INFREQUENT_ACCESS"
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_encryption_is_switched_on_and_off(client, table):
     reply = client.update_table(TableName=table, SSESpecification={"Enabled": True})
@@ -348,6 +364,7 @@ def test_encryption_is_switched_on_and_off(client, table):
     assert "SSEDescription" not in updated(client, table, SSESpecification={"Enabled": False})
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_an_added_index_is_backfilled_with_the_items_that_fit(client, table):
     values = {"fits": S("x"), "mistyped": N(1), "empty": S(""), "long": S("x" * 2049)}
@@ -372,6 +389,7 @@ def test_an_added_index_is_backfilled_with_the_items_that_fit(client, table):
     assert client.scan(TableName=table, ConsistentRead=True)["Count"] == len(values)
 
 
+@pytest.mark.measured
 def test_a_dropped_index_takes_its_attribute_and_its_type_rule(client, indexed):
     reply = client.update_table(TableName=indexed, **index_updates(DROP))["TableDescription"]
     after = settled(client, indexed)
@@ -384,6 +402,7 @@ def test_a_dropped_index_takes_its_attribute_and_its_type_rule(client, indexed):
         client.scan(TableName=indexed, IndexName="global")
 
 
+@pytest.mark.measured
 @pytest.mark.slow
 def test_a_vector_index_is_added_and_dropped(client, table):
     for name, vector in {"fits": [N(1), N(0)], "short": [N(1)]}.items():
