@@ -76,10 +76,5 @@ def offset_of(clock: Clock) -> float:
     return clock._reading()[1]
 
 
-def set_offset(clock: Clock, seconds: float) -> None:
-    """Have the clock follow real time again, so many seconds ahead."""
-    clock._adjust(clock._namespace, lambda _: Setting(seconds))
-
-
 # Later times have no `datetime`, so neither we nor an SDK could show them.
 _END_OF_YEAR_9999 = 253_402_214_400

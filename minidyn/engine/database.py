@@ -76,7 +76,6 @@ class Database:
         self.clock = self.clock_of(None)
         self.rate_limiter = RateLimiter(self.journal) if options.enforce_capacity else None
         self.stale_view: StaleView | None = None
-        self.load_initial_state: Callable[[Caller], None] | None = None
         self.initial_loads: tuple[Callable[[Caller], None], ...] = ()
         """Called in turn when a caller's namespace is first made, to give it the loaded state."""
 
@@ -90,8 +89,6 @@ class Database:
         name = self.namespace_name(caller)
         if name not in self.store.namespaces:
             self.store.add_namespace(name)
-            if self.load_initial_state:
-                self.load_initial_state(caller)
             for load in self.initial_loads:
                 self.run_as_loader(load, caller)
         return self.store.namespaces[name]

@@ -17,7 +17,7 @@ from minidyn.storage.rows import Readable, Record, Rows
 from minidyn.storage.tables import Change, Move, Table
 
 VERSIONS_KEPT = 100_000
-"""A view that lags by some seconds catches up early beyond this, as it must on a frozen clock."""
+"""For each table or index. A view with a lag catches up early beyond this, as on a frozen clock."""
 
 _ABSENT = Record(b"", 0)
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from conformance.support import S, raises_aws
+from conformance.support import S, index, raises_aws
 from minidyn.engine import staleness
 from minidyn.engine.staleness import StaleView
 from tests.production.support import READS, TRANSACTIONAL_READS, WRITES, App, indexed, item, key
@@ -253,3 +253,21 @@ def test_a_lag_on_a_frozen_clock_hides_a_bounded_number_of_writes(app, monkeypat
         app.put(number)
 
     assert sort_keys(app.query()) == ["1", "2", "3"]
+
+
+def test_an_index_added_meanwhile_is_no_fresher_than_its_table():
+    app = App()
+    app.put("changed", g="old")
+    with app.db.stale_reads():
+        app.put("changed", g="new")
+        app.put("added", g="new")
+        app.client.update_table(
+            TableName="app",
+            AttributeDefinitions=[{"AttributeName": "g", "AttributeType": "S"}],
+            GlobalSecondaryIndexUpdates=[{"Create": index("late", "g")}],
+        )
+
+        assert app.client.scan(TableName="app", IndexName="late")["Items"] == [
+            item("changed", g="old")
+        ]
+    assert len(app.query("new", on="g", IndexName="late")["Items"]) == 2

@@ -352,3 +352,17 @@ def test_buckets_that_have_refilled_are_forgotten():
 
     (levels,) = app.db._assembly.database.rate_limiter._levels.values()
     assert len(levels) <= 2 * 51
+
+
+def test_an_index_that_comes_with_a_switch_to_on_demand_is_not_held_to_no_units():
+    app = App({"enforce_capacity": True, "transition_seconds": 10}, **provisioned())
+    app.db.clock.advance(10)
+    app.client.update_table(
+        TableName="app",
+        BillingMode="PAY_PER_REQUEST",
+        AttributeDefinitions=[{"AttributeName": "g", "AttributeType": "S"}],
+        GlobalSecondaryIndexUpdates=[{"Create": index("by-g", "g")}],
+    )
+    app.put(g="x")
+
+    assert app.stored() == ["1"]
