@@ -1,10 +1,12 @@
 """The same patches for aiobotocore, and so for aioboto3."""
 
 import asyncio
+import inspect
 from typing import Any
 
 from aiobotocore.awsrequest import AioAWSResponse
 
+from minidyn.intercept import encoding
 from minidyn.intercept.decoding import DirectParser
 from minidyn.intercept.routes import URL, Original, claim
 from minidyn.intercept.sending import FakeHttpSession, as_response, route_of
@@ -19,10 +21,19 @@ async def resolve_endpoint(
     return await original(client, model, params, context, **keywords)
 
 
+async def encode_request(original: Original, *arguments: Any, **call: Any) -> Any:
+    encoded = encoding.encode_request(original, *arguments, **call)
+    return await encoded if inspect.isawaitable(encoded) else encoded
+
+
 async def send_request(original: Original, endpoint: Any, request_dict: Any, model: Any) -> Any:
-    if route := route_of(endpoint, request_dict):
-        endpoint = _AsyncHttpSession(endpoint, route).stand_in
-    return await original(endpoint, request_dict, model)
+    route = route_of(endpoint, request_dict)
+    if route is None:
+        return await original(endpoint, request_dict, model)
+    session = _AsyncHttpSession(endpoint, route)
+    await session.let_others_run()
+    answer = session.answer_directly(AioAWSResponse, request_dict, model)
+    return answer or await original(session.stand_in, request_dict, model)
 
 
 async def wait(original: Original, waiter: Any, **keywords: Any) -> Any:
@@ -40,10 +51,13 @@ async def wait(original: Original, waiter: Any, **keywords: Any) -> Any:
 
 
 class _AsyncHttpSession(FakeHttpSession):
-    async def send(self, request: Any) -> Any:
+    async def let_others_run(self) -> None:
         # Other tasks run during a real call, and code that polls in a loop relies on it.
         # An endpoint that has its own `_sleep` may be running on trio.
         await getattr(self._endpoint, "_sleep", asyncio.sleep)(0)
+
+    async def send(self, request: Any) -> Any:
+        await self.let_others_run()
         return as_response(AioAWSResponse, self._answer(request))
 
     def create_parser(self, protocol: str) -> Any:

@@ -22,6 +22,10 @@ _WIRE_EVENTS = (
 # The hooks in these modules have nothing to do for an unsigned call that succeeds. Importing moto
 # adds its hook to every client, but it answers only for AWS's hosts.
 _INDIFFERENT = (
+    "aiobotocore.discovery",
+    "aiobotocore.retries.",
+    "aiobotocore.retryhandler",
+    "aiobotocore.signers",
     "botocore.client",
     "botocore.discovery",
     "botocore.handlers",

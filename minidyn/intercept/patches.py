@@ -29,8 +29,11 @@ class PatchPoint(NamedTuple):
     name: str
     patch: Callable[..., Any] | None
     """None for a method that we rely on, but leave as it is."""
+    is_shortcut: bool = False
+    """It only saves time, so a botocore that lacks the method goes its own way."""
 
 
+_shortcut = partial(PatchPoint, is_shortcut=True)
 _PATCH_POINTS = (
     PatchPoint(Endpoint, "_send", None),
     PatchPoint(Endpoint, "_needs_retry", None),
@@ -38,15 +41,12 @@ _PATCH_POINTS = (
     PatchPoint(BaseClient, "_resolve_endpoint_ruleset", routes.resolve_endpoint),
     PatchPoint(Session, "create_client", sessions.create_client),
     PatchPoint(Waiter, "wait", waiters.wait),
+    _shortcut(BaseClient, "_convert_to_request_dict", encoding.encode_request),
+    _shortcut(BaseEventHooks, "_verify_accept_kwargs", events.verify_accepts_keywords),
+    _shortcut(EventAliaser, "__init__", events.make_aliaser),
+    _shortcut(JSONFileLoader, "load_file", data_files.load_file),
+    _shortcut(Loader, "list_available_services", data_files.list_available_services),
 )
-_SHORTCUTS = (
-    PatchPoint(BaseClient, "_convert_to_request_dict", encoding.encode_request),
-    PatchPoint(BaseEventHooks, "_verify_accept_kwargs", events.verify_accepts_keywords),
-    PatchPoint(EventAliaser, "__init__", events.make_aliaser),
-    PatchPoint(JSONFileLoader, "load_file", data_files.load_file),
-    PatchPoint(Loader, "list_available_services", data_files.list_available_services),
-)
-"""These only save time, so botocore goes its own way where it lacks one."""
 
 lock = threading.RLock()
 """Guards what all emulators share of botocore. No fork may copy it while another thread has it."""
@@ -64,7 +64,7 @@ def intercepting(destination: Destination) -> Iterator[None]:
     with lock:
         _require(points)
         Interceptions.active = {token: destination, **Interceptions.active}
-        for point in points + _SHORTCUTS:
+        for point in points:
             _install(point)
     try:
         yield
@@ -118,12 +118,13 @@ def _asynchronous_points() -> tuple[PatchPoint, ...]:
         ),
         PatchPoint(session.AioSession, "_create_client", sessions.create_client),
         PatchPoint(waiter.AIOWaiter, "wait", asynchronous.wait),
+        _shortcut(client.AioBaseClient, "_convert_to_request_dict", asynchronous.encode_request),
     )
 
 
 def _require(points: tuple[PatchPoint, ...]) -> None:
-    for owner, name, _ in points:
-        if vars(owner).get(name) is None:
+    for owner, name, _, is_shortcut in points:
+        if not is_shortcut and vars(owner).get(name) is None:
             raise RuntimeError(
                 f"minidyn cannot intercept botocore {botocore.__version__}: "
                 f"{owner.__module__}.{owner.__name__} has no method {name}. "
@@ -132,7 +133,7 @@ def _require(points: tuple[PatchPoint, ...]) -> None:
 
 
 def _install(point: PatchPoint) -> None:
-    owner, name, patch = point
+    owner, name, patch, _ = point
     original = vars(owner).get(name)
     if patch is None or original is None or original is _installed.get(point):
         return
@@ -147,7 +148,7 @@ def _install(point: PatchPoint) -> None:
 
 def _uninstall() -> None:
     while _installed:
-        (owner, name, _), patched = _installed.popitem()
+        (owner, name, *_), patched = _installed.popitem()
         # If someone has patched over us, theirs stays; ours, beneath it, lets every call through.
         original = patched.__wrapped__
         if vars(owner).get(name) is patched:

@@ -22,12 +22,9 @@ def send_request(original: Original, endpoint: Any, request_dict: Any, model: An
     route = route_of(endpoint, request_dict)
     if route is None:
         return original(endpoint, request_dict, model)
-    first_reply = None
-    if not is_watched(endpoint, model) and (parser := DirectParser.like(endpoint)):
-        first_reply = route.answer(request_dict["headers"], request_dict["body"])
-        if first_reply.status == 200:
-            return as_response(AWSResponse, first_reply), _parse(parser, model, first_reply)
-    return original(FakeHttpSession(endpoint, route, first_reply).stand_in, request_dict, model)
+    session = FakeHttpSession(endpoint, route)
+    answer = session.answer_directly(AWSResponse, request_dict, model)
+    return answer or original(session.stand_in, request_dict, model)
 
 
 def route_of(endpoint: Any, request_dict: Any) -> Route | None:
@@ -54,12 +51,23 @@ def _parse(parser: DirectParser, model: Any, reply: Reply) -> Any:
 class FakeHttpSession:
     """The connection, the parser factory and the back-off of one call's `stand_in` endpoint."""
 
-    def __init__(self, endpoint: Any, route: Route, first_reply: Reply | None = None) -> None:
+    def __init__(self, endpoint: Any, route: Route) -> None:
         self._endpoint = endpoint
         self._route = route
-        self._first_reply = first_reply
+        self._first_reply: Reply | None = None
         self._has_answered = False
         self._retry_event: dict[str, Any] = {}
+
+    def answer_directly(self, response_class: Any, request_dict: Any, model: Any) -> Any:
+        """A success that nobody watches needs none of botocore's loop. Otherwise None."""
+        if is_watched(self._endpoint, model) or not (parser := DirectParser.like(self._endpoint)):
+            return None
+        self._first_reply = reply = self._route.answer(
+            request_dict["headers"], request_dict["body"]
+        )
+        if reply.status != 200:
+            return None
+        return as_response(response_class, reply), _parse(parser, model, reply)
 
     @property
     def stand_in(self) -> Any:

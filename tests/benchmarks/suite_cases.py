@@ -1,7 +1,6 @@
 """The tests that `suite` times. Only the fixture differs between the contenders."""
 
 import os
-from copy import copy
 
 import boto3
 import pytest
@@ -10,6 +9,7 @@ from docs.examples.documents import documents
 from docs.examples.leaderboard import leaderboard
 from docs.examples.shop import shop
 from docs.examples.workspaces import workspaces
+from tests.benchmarks.suite_moto import route_to_moto
 
 WAY = os.environ["SUITE_WAY"]
 DATES = [f"2026-03-{day:02}" for day in range(1, 11)]
@@ -21,18 +21,10 @@ seed = pytest.fixture(scope="session" if WAY == "minidyn_session" else "function
 @pytest.fixture
 def moto():
     from moto import mock_aws
-    from moto.core.models import botocore_stubber
-
-    # moto answers only for AWS's hosts. It is shown a copy of each request under such a name,
-    # so the client itself keeps its loopback endpoint, and nothing can leave the machine.
-    def ask_moto(request, **event):
-        disguised = copy(request)
-        disguised.url = "https://dynamodb.us-east-1.amazonaws.com/"
-        return botocore_stubber(request=disguised, **event)
 
     with mock_aws():
         boto3.setup_default_session()
-        boto3.DEFAULT_SESSION.events.register("before-send.dynamodb", ask_moto)
+        route_to_moto(boto3.DEFAULT_SESSION)
         yield
 
 

@@ -126,3 +126,18 @@ async def test_an_aiobotocore_that_cannot_be_patched_raises_at_once(monkeypatch)
     monkeypatch.delattr("aiobotocore.client.AioBaseClient._resolve_endpoint_ruleset")
     with pytest.raises(RuntimeError, match="AioBaseClient has no method"), minidyn.mock():
         pass
+
+
+async def test_retries_end_alike_on_every_run(db):
+    config = Config(retries={"mode": "standard", "total_max_attempts": 200})
+    start, outcomes = db.clock.now(), set()
+    with db.intercept():
+        async with get_session().create_client("dynamodb", config=config) as client:
+            for _ in range(2):
+                with db.snapshot():
+                    db.faults.error("ListTables", times=200)
+                    with pytest.raises(ClientError) as caught:
+                        await client.list_tables()
+                    retries = caught.value.response["ResponseMetadata"]["RetryAttempts"]
+                    outcomes.add((retries, db.clock.now() - start))
+    assert len(outcomes) == 1

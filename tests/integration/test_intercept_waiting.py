@@ -2,6 +2,7 @@
 
 import threading
 import time
+from email.utils import parsedate_to_datetime
 from unittest.mock import patch
 
 import boto3
@@ -53,6 +54,80 @@ def test_the_clock_moves_by_exactly_botocores_back_off(connect, db, elapsed):
     db.faults.error("GetItem", times=4)
     connect(config=Config(retries={"mode": "legacy"})).get_item(TableName="app", Key=KEY)
     assert elapsed() == pytest.approx(0.05 + 0.1 + 0.2 + 0.4)
+
+
+@pytest.mark.parametrize("mode", ["legacy", "standard", "adaptive"])
+@pytest.mark.parametrize(
+    ("service", "call", "operation"),
+    [("dynamodb", "list_tables", "ListTables"), ("dynamodbstreams", "list_streams", "ListStreams")],
+)
+def test_back_off_is_the_same_on_every_run(db, elapsed, mode, service, call, operation):
+    client = db.client(service, config=Config(retries={"mode": mode, "total_max_attempts": 3}))
+    waits = set()
+    for _ in range(3):
+        with db.snapshot():
+            db.faults.error(operation, times=2)
+            getattr(client, call)()
+            waits.add(elapsed())
+    assert len(waits) == 1
+    assert waits != {0}
+
+
+def test_a_users_own_back_off_is_kept(db, elapsed):
+    client = db.client()
+    client.meta.events.register_first(
+        "needs-retry.dynamodb", lambda attempts, **_: 7 if attempts == 1 else None
+    )
+    client.list_tables()
+    assert elapsed() == 7
+
+
+STANDARD = Config(retries={"mode": "standard", "total_max_attempts": 200})
+
+
+def retries_left(db, client):
+    """How often the client retries during an outage. That spends its quota."""
+    db.faults.error("ListTables", times=200)
+    with pytest.raises(ClientError) as caught:
+        client.list_tables()
+    assert caught.value.response["ResponseMetadata"]["RetryQuotaReached"]
+    return caught.value.response["ResponseMetadata"]["RetryAttempts"]
+
+
+def test_a_rollback_returns_the_retry_quota_to_what_it_was(connect, db):
+    client = connect(config=STANDARD)
+    with db.snapshot():
+        full = retries_left(db, client)
+        assert retries_left(db, client) == 0
+    with db.snapshot():
+        assert retries_left(db, client) == full
+        with db.snapshot():
+            for _ in range(20):  # Each success pays a little back.
+                client.describe_limits()
+            assert retries_left(db, client) > 0
+        with db.snapshot():
+            for _ in range(20):
+                client.describe_limits()
+        assert retries_left(db, client) == 0
+
+
+def test_a_reset_or_a_new_mock_refills_the_retry_quota():
+    client = boto3.client("dynamodb", config=STANDARD)
+    with minidyn.mock() as db:
+        full = retries_left(db, client)
+    with minidyn.mock() as db:
+        assert retries_left(db, client) == full > 0
+        db.reset()
+        assert retries_left(db, client) == full
+
+
+def test_a_reply_is_dated_by_the_clock(connect, db):
+    db.clock.advance(days=3)
+    with pytest.raises(ClientError) as caught:
+        connect().describe_table(TableName="absent")
+    for reply in connect().list_tables(), caught.value.response:
+        date = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
+        assert date.timestamp() == int(db.clock.now())
 
 
 def test_an_error_that_is_not_retried_takes_no_time(connect, db, elapsed):

@@ -1,8 +1,10 @@
 """`minidyn.mock()` as a block and as a decorator, and the snapshots that it stands on."""
 
 import asyncio
+import gc
 import socket
 import unittest
+import weakref
 from urllib.parse import urlsplit
 
 import boto3
@@ -33,6 +35,28 @@ def test_each_block_gets_a_new_emulator_which_can_be_read_afterwards():
     assert (tables(outer.client()), tables(inner.client())) == (["outer"], ["inner"])
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.1", port))
+
+
+def test_start_and_stop_stand_in_for_a_block():
+    mock = minidyn.mock()
+    with minidyn.mock():
+        claim("outer")
+        db = mock.start()
+        claim("inner")
+        mock.stop()
+        mock.stop()
+        assert visible() == ["outer"]
+    assert tables(db.client()) == ["inner"]
+
+
+def test_a_started_mock_lasts_though_nobody_holds_it():
+    mock = minidyn.mock()
+    mock.start()
+    claim()
+    mock = weakref.ref(mock)
+    gc.collect()
+    assert visible() == ["app"]
+    mock().stop()
 
 
 def plain():
