@@ -199,6 +199,22 @@ REQUESTS = {
         },
         TOO_DEEP,
     ),
+    "a transaction names a deep placeholder": (
+        "transact_write_items",
+        {
+            "TransactItems": [
+                {
+                    "Update": {
+                        "TableName": ABSENT,
+                        "Key": KEY,
+                        "UpdateExpression": "SET d = :v",
+                        "ExpressionAttributeValues": {":v": nested(33)},
+                    }
+                }
+            ]
+        },
+        f"ExpressionAttributeValues contains invalid value: {TOO_DEEP} for key :v",
+    ),
     "an expression before a deep key": (
         "transact_write_items",
         {

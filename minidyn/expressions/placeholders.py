@@ -32,7 +32,7 @@ from minidyn.expressions.updates import CompiledUpdate, Update
 from minidyn.values import Json, Value
 from minidyn.values.normalise import (
     OPERAND_LEVELS,
-    NameTooLarge,
+    OverLimit,
     UntypedValue,
     check_attribute_name,
     normalise_value,
@@ -138,7 +138,7 @@ def _check_names(names: Json) -> int:
             check_attribute_name(name)
         except DynamoError as error:
             _blame(error, _NAMES, key)
-            is_large = isinstance(error, NameTooLarge)
+            is_large = isinstance(error, OverLimit)
             error.message = f"{error.message} for key {key}" if is_large else error.old_message
             raise
         size += len(key) + text_size(name)

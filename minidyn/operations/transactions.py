@@ -16,7 +16,7 @@ from minidyn.engine.reads import Get
 from minidyn.engine.writes import Verb, Write, resolve_write
 from minidyn.errors import ENVELOPE, validation_error
 from minidyn.values import Json
-from minidyn.values.normalise import NameTooLarge, is_too_deep, normalise_item
+from minidyn.values.normalise import OverLimit, is_too_deep, normalise_item
 from minidyn.values.sizes import item_size, value_size
 
 _VERBS = {
@@ -103,7 +103,7 @@ def _read_action(entry: Json) -> tuple[str, Write]:
         write_of(_VERBS[kind], {**action, "Key": {}})
     try:
         return action["TableName"], write_of(_VERBS[kind], action)
-    except NameTooLarge as error:
+    except OverLimit as error:
         raise format_error(error, ErrorStyle.OLD) from None
 
 

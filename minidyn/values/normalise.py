@@ -45,9 +45,10 @@ class UntypedValue(DynamoError):
         super().__init__("ValidationException", message)
 
 
-class NameTooLarge(DynamoError):
-    def __init__(self) -> None:
-        message = "Attribute name is too large, must be less than 65536 bytes"
+class OverLimit(DynamoError):
+    """A name too long or a value too deep. A transaction says which placeholder held it."""
+
+    def __init__(self, message: str) -> None:
         super().__init__("ValidationException", message, Stage.REQUEST)
 
 
@@ -58,14 +59,14 @@ def normalise_item(raw: Json) -> Item:
     except DynamoError:
         # AWS measures an item's depth before it reads any of its values.
         if any(map(is_too_deep, raw.values())):
-            raise validation_error(TOO_DEEP, Stage.REQUEST) from None
+            raise OverLimit(TOO_DEEP) from None
         raise
 
 
 def normalise_value(raw: Json | None, levels: int = limits.NESTING_LEVELS) -> Value:
     """`levels` is how deep the value may go, counting itself."""
     if not levels:
-        raise validation_error(TOO_DEEP, Stage.REQUEST)
+        raise OverLimit(TOO_DEEP)
     kind, content = _only_member(raw or {})
     if kind == "N":
         content = canonical_number(content)
@@ -102,7 +103,7 @@ def check_attribute_name(name: str) -> None:
     if not name:
         raise validation_error("Empty attribute name", Stage.REQUEST)
     if text_size(name) > limits.ATTRIBUTE_NAME_SIZE:
-        raise NameTooLarge
+        raise OverLimit("Attribute name is too large, must be less than 65536 bytes")
 
 
 def check_depth(value: Value, levels: int = limits.NESTING_LEVELS) -> None:
