@@ -91,6 +91,7 @@ def read_policy(document: object, name: str) -> Policy:
             statements.append(_statement(place, members, has_variables, _ELEMENTS))
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from None
+        gaps += (f"{text} in {place} (no call needs that action)" for text in _misnamed(members))
     return Policy([statement for statement in statements if statement.actions], gaps)
 
 
@@ -156,6 +157,7 @@ def _statement(
 
     named = _element(members, "Action")
     actions = _actions(named)
+    # An unknown action matters where it might narrow an Allow or widen a Deny, or is all there is.
     if named.unresolved and (named.is_negated == (effect == "Allow") or not actions):
         actions = actions if named.is_negated else ACTIONS
         unknowns += named.unresolved
@@ -182,6 +184,13 @@ def _actions(named: Listed) -> frozenset[str]:
 def _actions_like(text: str) -> frozenset[str]:
     pattern = Pattern(text)
     return frozenset(a for a in ACTIONS if pattern.matches(f"dynamodb:{a.lower()}", lambda _: ()))
+
+
+def _misnamed(members: Any) -> Iterator[str]:
+    """Such as dynamodb:TransactWriteItems, which AWS takes in a policy although it is no action."""
+    for text in _as_list(members.get("Action")) if members["Effect"] == "Allow" else ():
+        if str(text).startswith("dynamodb:") and not _actions_like(str(text).lower()):
+            yield str(text)
 
 
 def _check_resource(resource: Pattern) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from minidyn.api.hooks import Authorisation, Exchange, Hook
@@ -20,6 +21,8 @@ from minidyn.errors import DynamoError
 
 if TYPE_CHECKING:
     from minidyn.iam.evaluation import Role
+
+_NAMES_OFFERED = 8
 
 RoleReader = Callable[[], "Role"]
 """Reads a template's role when it is first used, or raises `ValueError`."""
@@ -61,8 +64,9 @@ class Roles(Hook):
     def find(self, name: str) -> "Role":
         """A loaded role, or that of a loaded function."""
         if name not in self._loaded:
-            names = ", ".join(sorted(self._loaded)) or "none"
-            raise LookupError(f"no function or role {name!r}; those loaded: {names}")
+            nearest = get_close_matches(name, self._loaded, _NAMES_OFFERED, 0)
+            known = f"nearest: {', '.join(nearest)}" if nearest else "no template has loaded any"
+            raise LookupError(f"no function or role {name!r}; {known}")
         with self._database.lock:
             return self._loaded[name]()
 

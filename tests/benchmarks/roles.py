@@ -37,8 +37,9 @@ def rows(scale):
 
     def seconds(block):
         with block(), db.snapshot():
-            return traffic.seconds_through(client, "GetItem", scale.count(1000))
+            return traffic.seconds_through(client, "GetItem", scale.count(100))
 
     role = partial(db.role, policy=POLICY, tags={"kind": "CUSTOMER"})
-    timed = take_turns(scale.rounds, partial(seconds, role), partial(seconds, nullcontext))
+    # The difference is small, so the turns are short and many.
+    timed = take_turns(scale.rounds * 10, partial(seconds, role), partial(seconds, nullcontext))
     yield ratio_row("GetItem under a role / under none", *timed, 1.25)

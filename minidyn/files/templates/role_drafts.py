@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from minidyn.files.conforming import Unresolved
 from minidyn.files.errors import LoadError
 from minidyn.files.templates.stacks import Resource, Stack
 from minidyn.values import Json
@@ -60,6 +61,13 @@ class FunctionDraft:
 def allow(actions: Iterable[str], *resources: Any) -> Json:
     listed = [f"dynamodb:{action}" for action in actions]
     return {"Effect": "Allow", "Action": listed, "Resource": list(resources)}
+
+
+def document_of(policy: Resource) -> Document:
+    try:
+        return Document(policy.logical_id, policy.properties.get("PolicyDocument"))
+    except LoadError as error:
+        return Document(policy.logical_id, Unresolved(str(error)))
 
 
 def name_of(resource: Resource) -> str:

@@ -9,31 +9,31 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from minidyn.files.conforming import Unresolved, mapping, text
-from minidyn.files.errors import LoadError, at
+from minidyn.files.conforming import Unresolved, mapping
+from minidyn.files.errors import LoadError
 from minidyn.files.templates import sam_roles
 from minidyn.files.templates.role_drafts import (
     Document,
     FunctionDraft,
     Grants,
     RoleDraft,
+    document_of,
     listed,
     name_of,
 )
 from minidyn.files.templates.roles_serverless import ServiceRoles
 from minidyn.files.templates.stacks import FUNCTION_TYPES, Installer, Resource, Stack
-from minidyn.iam.evaluation import Role
-from minidyn.iam.managed import aws_managed_policy
-from minidyn.iam.policies import Policy, Unknown, read_policy
 from minidyn.iam.roles import RoleReader
 
-_MANAGED_POLICY = "AWS::IAM::ManagedPolicy"
+if TYPE_CHECKING:
+    from minidyn.iam.evaluation import Role
+
 _ATTACHED_BY = {
     "AWS::IAM::Policy": "Roles",
     "AWS::IAM::RolePolicy": "RoleName",
-    _MANAGED_POLICY: "Roles",
+    "AWS::IAM::ManagedPolicy": "Roles",
 }
 
 
@@ -57,7 +57,7 @@ class TemplateRoles:
         made = (function.role for function in self.functions)
         self._drafts += (r for r in made if isinstance(r, RoleDraft) and r not in self._drafts)
 
-    def role_of(self, function: FunctionDraft) -> Role:
+    def role_of(self, function: FunctionDraft) -> "Role":
         """With Lambda's name for the session. Raises `LoadError` if the role is invalid."""
         role = self._read(self._draft(function.stack, function.role))
         return replace(role, session=function.name)
@@ -96,11 +96,11 @@ class TemplateRoles:
             return reference
         is_unresolved = isinstance(reference, Unresolved)
         name = (reference.logical_id or "") if is_unresolved else str(reference).split("/")[-1]
-        for draft in self._drafts:
-            if draft.stack is stack and name in (draft.logical_id, draft.name):
-                return draft
-        for draft in self._drafts:
-            if name == draft.name and not is_unresolved:
+        # serverless.yml may give a logical id as plain text. An ARN never ends in one.
+        logical_id = reference.logical_id if is_unresolved else reference
+        for draft in sorted(self._drafts, key=lambda draft: draft.stack is not stack):
+            is_own = draft.stack is stack and draft.logical_id == logical_id
+            if is_own or (draft.name == name and not is_unresolved):
                 return draft
         cause = reference.cause if is_unresolved else "no template that was loaded defines it"
         unread = Grants([Document(f"the role {name}".strip(), Unresolved(cause))])
@@ -108,34 +108,11 @@ class TemplateRoles:
         draft = RoleDraft(stack, name, name, str(stack.path), lambda: unread)
         return self._elsewhere.setdefault(cause if is_unresolved else name, draft)
 
-    def _read(self, draft: RoleDraft) -> Role:
-        stack = draft.stack
-        with at(draft.place):
-            grants = draft.grants()
-            policies = [*map(_policy, grants.documents), *map(self._managed, grants.managed)]
-            policies += map(_policy, self._attached[draft])
-            return Role(
-                name=draft.name,
-                label=draft.label,
-                account_id=stack.account_id,
-                partition=stack.partition,
-                path=grants.path if isinstance(grants.path, str) else "/",
-                policies=policies,
-                boundary=self._managed(grants.boundary) if grants.boundary else None,
-                tags=_tags(grants.tags),
-            )
+    def _read(self, draft: RoleDraft) -> "Role":
+        # Most loads never take a role, and need not import the evaluator.
+        from minidyn.files.templates.role_policies import read_role
 
-    def _managed(self, reference: Any) -> Policy:
-        if isinstance(reference, Unresolved):
-            return _policy(Document("a managed policy", reference))
-        name = text(reference, "a managed policy")
-        for resource in (r for stack in self._stacks for r in stack.of_type(_MANAGED_POLICY)):
-            with suppress(LoadError):
-                if name == resource.arn:
-                    break
-        else:
-            return aws_managed_policy(name)
-        return _policy(_document_of(resource))
+        return read_role(draft, self._attached[draft], self._stacks)
 
     @cached_property
     def _attached(self) -> defaultdict[RoleDraft, list[Document]]:
@@ -150,7 +127,7 @@ class TemplateRoles:
         for resource in stack.of_type(*_ATTACHED_BY):
             with suppress(LoadError):
                 for reference in listed(resource.member(_ATTACHED_BY[resource.type])):
-                    yield reference, _document_of(resource)
+                    yield reference, document_of(resource)
         roles = {each.logical_id: each.role for each in self.functions if each.stack is stack}
         for end, document in sam_roles.connectors(stack):
             if reference := end.get("RoleName") or roles.get(str(end.get("Id"))):
@@ -190,39 +167,5 @@ def _function(resource: Resource) -> FunctionDraft:
     return FunctionDraft(resource.stack, key, key, name_of(resource), role, resource)
 
 
-def _document_of(policy: Resource) -> Document:
-    try:
-        return Document(policy.logical_id, policy.properties.get("PolicyDocument"))
-    except LoadError as error:
-        return Document(policy.logical_id, Unresolved(str(error)))
-
-
-def _policy(document: Document) -> Policy:
-    try:
-        return read_policy(_with_unknowns(document.content), document.name)
-    except ValueError as error:
-        raise LoadError(str(error)) from None
-
-
-def _with_unknowns(value: Any) -> Any:
-    if isinstance(value, Unresolved):
-        return Unknown(value.cause)
-    if isinstance(value, dict):
-        return {name: _with_unknowns(member) for name, member in value.items()}
-    return list(map(_with_unknowns, value)) if isinstance(value, list) else value
-
-
-def _tags(stated: Any) -> dict[str, str | Unknown]:
-    """From a mapping, or CloudFormation's list of `Key` and `Value`."""
-    if isinstance(stated, list):
-        stated = {tag.get("Key"): tag.get("Value") for tag in stated if isinstance(tag, dict)}
-    tags = stated.items() if isinstance(stated, dict) else ()
-    return {
-        key: Unknown(value.cause) if isinstance(value, Unresolved) else text(value, f"Tags.{key}")
-        for key, value in tags
-        if isinstance(key, str)
-    }
-
-
-def _ambiguous(name: str, found: dict[RoleReader, str]) -> Role:
+def _ambiguous(name: str, found: dict[RoleReader, str]) -> "Role":
     raise LookupError(f"{name!r} could be {' or '.join(found.values())}; give its deployed name")

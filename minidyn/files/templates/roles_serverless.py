@@ -15,7 +15,6 @@ from minidyn.files.templates.role_drafts import (
     listed,
 )
 from minidyn.files.templates.stacks import Service, Stack
-from minidyn.iam.policies import VERSION
 from minidyn.values import Json
 
 _SHARED_ROLE = "IamRoleLambdaExecution"
@@ -45,8 +44,6 @@ class ServiceRoles:
             yield FunctionDraft(self._stack, key, f"{stem}LambdaFunction", name, role)
 
     def _role_of(self, key: str, stem: str, function: Any) -> Any:
-        if isinstance(function, Unresolved):
-            return function
         if (stated := _at(function, "role")) is not None:
             return stated
         own = _first(_at(function, "iam", "role"), _at(function, "iamRoleStatements"))
@@ -107,12 +104,14 @@ def _for_streams(functions: Iterable[Any]) -> Iterator[Document]:
 
 
 def _document(name: str, statements: Any) -> Document:
-    return Document(name, {"Version": VERSION, "Statement": list(listed(statements))})
+    return Document(name, {"Version": "2012-10-17", "Statement": list(listed(statements))})
 
 
 def _at(value: Any, *path: str) -> Any:
-    """The value down a path, or None where a step is no mapping."""
+    """The value down a path: `Unresolved` if a step is, and None if a step is no mapping."""
     for step in path:
+        if isinstance(value, Unresolved):
+            break
         value = value.get(step) if isinstance(value, dict) else None
     return value
 
