@@ -41,7 +41,7 @@ class Definition:
     is_exported: bool = False
     """An export's definition tells of where the items were, and yields to an existing table."""
     is_renamed: bool = False
-    """The export is bound for another table than the one that it was taken from."""
+    """The caller has named the export's table, which keeps its own definition if it exists."""
     resource: "Resource | None" = None
     address: str | None = None
     """Terraform's, which stays the same when the table's name changes."""

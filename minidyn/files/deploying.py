@@ -98,9 +98,7 @@ class _Comparison:
             return verdict
         if objection := self._refusal(new):
             return _failure(new, verdict.details, f"DynamoDB refuses the table: {objection}")
-        name = _stated_name(new)
-        holder = next((t for t in self._old.tables if name and _stated_name(t) == name), None)
-        if holder and holder is not old:
+        if holder := self._last_holder(_stated_name(new)):
             earlier = _resource(holder).logical_id
             return _failure(
                 new,
@@ -113,6 +111,12 @@ class _Comparison:
                 ],
             )
         return verdict
+
+    def _last_holder(self, name: str | None) -> Definition | None:
+        """An old table that gives this name up. One that keeps it must be in another account."""
+        names = {self._identity(table): _stated_name(table) for table in self._new.tables}
+        holders = (table for table in self._old.tables if name and _stated_name(table) == name)
+        return next((table for table in holders if names.get(self._identity(table)) != name), None)
 
     def _removed(self, old: Definition) -> Verdict:
         title, root = _title(old), _resource(old).stack.root

@@ -25,7 +25,7 @@ def test_load_export_reset_and_load_again(db, command, saved, tmp_path):
     db.faults.unprocessed("BatchWriteItem", count=5)
 
     loading = command("load", saved([items[0], *items]), "--table", "app", "--key", "pk")
-    assert (loading.output, db.items("app")) == ("app: 60 items loaded\n", items)
+    assert (loading.stdout, db.items("app")) == ("app: 60 items loaded\n", items)
     exporting = command("export", "app", tmp_path / "out", "--split-by", "kind")
     assert exporting.output.count("30 items exported") == 2
     assert (command("reset").exit_code, tables(db)) == (0, [])

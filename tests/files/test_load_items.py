@@ -12,6 +12,8 @@ from conformance.control import stream
 from conformance.support import N, S, definition, index
 from tests.files.support import DIGITS, tables
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* passed over")
+
 ITEMS = [{"id": 1, "name": "Zoë; Jr", "zip": "01234"}, {"id": Decimal(DIGITS), "name": 'a,"b"'}]
 TYPED = [
     {"id": N("1.0"), "name": S("Zoë; Jr"), "zip": S("01234")},

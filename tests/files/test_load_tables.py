@@ -9,6 +9,8 @@ from conformance.control import attributes, stream, units
 from conformance.support import N, S, definition, index, key_schema
 from tests.files.support import summary, tables
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* passed over")
+
 ORDERS = {
     "key": "pk:S,sk:N",
     "indexes": {"by-owner": "owner:S KEYS_ONLY"},

@@ -84,6 +84,20 @@ def test_the_loads_only_table_outranks_a_files_name_and_says_so(db, saved):
     assert (db.items("Users"), db.items("pets")) == ([{"pk": "a"}], [])
 
 
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        ("Our pets\n\npk,age\nrex,3\n", "above the header, on line 3, is passed over"),
+        ("pk,age\nrex,2\nrex,3\n", "1 item passed over for a later one of the same pk"),
+    ],
+)
+def test_rows_that_are_not_stored_are_named(db, saved, content, warning):
+    with pytest.warns(db.LoadWarning, match=warning):
+        db.load(saved(content), table="pets", key="pk")
+
+    assert db.items("pets") == [{"pk": "rex", "age": "3"}]
+
+
 def zipped(name):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr(name, "")

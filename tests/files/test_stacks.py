@@ -98,6 +98,10 @@ DEPLOYMENTS = {
         },
         ["given", "shop-orders"],
     ),
+    "a service that reads its own file": (
+        {"s.json": service(template(T=table(TableName="${file(s.json):service}")))},
+        ["shop"],
+    ),
     "Amplify": (
         {
             "parameters.json": {"Name": "given"},
@@ -244,6 +248,7 @@ WARNINGS = {
         r"Resources\.Db: this nested stack is passed over",
         ["Own"],
     ),
+    "a missing stack": ({"t": template(Own=table(), Db=nested("db.yaml"))}, "db.yaml", ["Own"]),
     "a remote include": (
         {"t": template(Own=table(**include("s3://b/k")))},
         "AWS::Include of 's3://b/k' is passed over",
@@ -330,7 +335,6 @@ def test_a_parameter_that_nothing_uses_is_named(db, saved, document, name):
 
 REFUSED = {
     "a stack nested in itself": (template(Me=nested("file")), "is nested in itself"),
-    "a nested stack that is missing": (template(Db=nested("db.yaml")), "db.yaml: No such file"),
     "only a remote stack": (template(Db=nested("s3://b/k")), "nested stack is passed over"),
     "a file that is missing": (
         service(template(T=table(TableName="${file(./local.yml):name}"))),

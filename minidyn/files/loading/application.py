@@ -6,10 +6,11 @@ from functools import partial
 
 from minidyn.engine.database import Caller
 from minidyn.files.errors import LOAD_ERRORS, located
+from minidyn.files.templates.roles import read_roles
 from minidyn.files.templates.stacks import Installer, Reading, Stack
 from minidyn.protocol import Service
 
-READERS: list[Callable[[Sequence[Stack]], Installer]] = []
+READERS: list[Callable[[Sequence[Stack]], Installer]] = [read_roles]
 
 
 def read_application(reading: Reading) -> list[Installer]:

@@ -10,7 +10,7 @@ from itertools import islice
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller
 from minidyn.engine.tables import changeable_table
-from minidyn.engine.writes import ResolvedWrite, Write, apply_change, plan, resolve_write
+from minidyn.engine.writes import Write, apply_change, plan, resolve_write
 from minidyn.files.definitions import Definition
 from minidyn.files.errors import LOAD_ERRORS, at, located, shown
 from minidyn.files.exporting import table_names
@@ -113,7 +113,7 @@ class _Load:
             self._changed(definition.name, change)
 
     def _fill(self, name: str, batches: list[Batch], advance: Advance) -> None:
-        context, is_replacing = self._context, self._mode is Mode.REPLACE
+        context = self._context
         written: set[bytes] = set()
         if batches:
             with at(batches[0].place):
@@ -121,12 +121,25 @@ class _Load:
             keys = keys_for_items(self._call, self._seed, name, batches)
             for batch in batches:
                 with at(batch.place):
-                    for run in _write(Context(context.database, context.caller), name, keys, batch):
-                        advance(len(run))
-                        if is_replacing:
-                            written.update(resolved.position for _, resolved in run)
-        if is_replacing and (count := delete_others(context, context.table(name), written)):
+                    written |= self._write_batch(name, keys, batch, advance)
+        if self._mode is not Mode.REPLACE:
+            return
+        if count := delete_others(context, context.table(name), written):
             self._changed(name, f"delete {counted(count)} that the files do not have")
+
+    def _write_batch(self, name: str, keys: Keys, batch: Batch, advance: Advance) -> set[bytes]:
+        """Returns the positions that it wrote to."""
+        context = Context(self._context.database, self._context.caller)
+        positions = _write(context, name, keys, batch, advance)
+        distinct = set(positions)
+        if repeats := len(positions) - len(distinct):
+            key = ",".join(keys.primary)
+            self._note(
+                batch.place, f"{counted(repeats)} passed over for a later one of the same {key}"
+            )
+        for notice in batch.notices:
+            self._note(batch.place, notice)
+        return distinct
 
     def _drop_if_keyed_anew(self, name: str) -> None:
         """A key that is given with the items stands for a definition that the files lack."""
@@ -184,10 +197,8 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _write(
-    context: Context, name: str, keys: Keys, batch: Batch
-) -> Iterator[list[tuple[int, ResolvedWrite]]]:
-    """Write a batch, and yield each run of it once that is done."""
+def _write(context: Context, name: str, keys: Keys, batch: Batch, advance: Advance) -> list[bytes]:
+    positions = []
     table = changeable_table(context, name)
     writes = writes_of(batch, keys)
     while run := list(islice(writes, _RUN_LENGTH)):
@@ -202,7 +213,9 @@ def _write(
                 apply_change(context, plan(context, target))
             except LOAD_ERRORS as error:
                 raise located(f"{batch.unit} {number}", error) from None
-        yield targets
+        positions += [target.position for _, target in targets]
+        advance(len(run))
+    return positions
 
 
 def _hint(write: Write, keys: Keys) -> str:

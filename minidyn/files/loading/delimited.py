@@ -50,11 +50,15 @@ class _Header(NamedTuple):
 
 
 def delimited(place: str, text: str) -> Batch:
-    return Batch(place, "line", text.count("\n"), partial(_items, text), write_of)
+    notices: set[str] = set()
+    items = partial(_items, text, notices)
+    return Batch(place, "line", text.count("\n"), items, write_of, notices=notices)
 
 
-def _items(text: str, keys: Keys) -> Iterator[tuple[int, Json]]:
+def _items(text: str, notices: set[str], keys: Keys) -> Iterator[tuple[int, Json]]:
     header = _find_header(text, keys)
+    if "".join(islice(_lines(text), header.line - 1)).strip(f"{header.separator} \r\n"):
+        notices.add(f"what stands above the header, on line {header.line}, is passed over")
     rows = _rows(text, header)
     _, titles = next(rows)
     with at(f"line {header.line}"):

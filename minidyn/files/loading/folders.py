@@ -13,7 +13,7 @@ from minidyn.files.loading.foreign import ForeignFileError
 from minidyn.files.loading.formats import read_file
 from minidyn.files.loading.seed import Batch, Part
 from minidyn.files.templates.cloudformation import CDK_MANIFEST, cdk_artifacts
-from minidyn.files.templates.stacks import Reading
+from minidyn.files.templates.stacks import Reading, Stack
 
 _DUMP_SCHEMA = "schema.json"
 _MOST_NAMED = 10
@@ -51,7 +51,9 @@ def _read_files(files: Iterable[Path], reading: Reading) -> list[Part]:
             found[file] = error
     parts = []
     for file, result in found.items():
-        if file.resolve() in reading.parts_of_templates:
+        # A service may read a value from another's file, or from its own.
+        is_service = type(result) is list and any(type(p) is Stack and p.service for p in result)
+        if reading.is_part(file) and not is_service:
             continue
         if isinstance(result, ForeignFileError):
             reading.warn(f"{file} is passed over: {result}")

@@ -69,6 +69,8 @@ class Batch:
     is_exported: bool = False
     may_be_no_item: bool = False
     """A lone object is taken for an item only because it is nothing else that we know."""
+    notices: set[str] = field(default_factory=set)
+    """What reading its rows has passed over."""
 
 
 Part = Definition | Batch | Stack

@@ -37,7 +37,7 @@ def bring_in_line(
     if table is None or existing is None:
         create(call, definition)
         return ["create the table"]
-    if definition.is_renamed and mode is Mode.UPDATE:
+    if definition.is_renamed:
         return []
     found = differences(existing, definition)
     if key := next((difference for difference in found if difference.feature == KEY), None):

@@ -79,11 +79,11 @@ def read_nested_stacks(stack: Stack, within: tuple[Path, ...] = ()) -> None:
                 reading.parts_of_templates.add(path.resolve())
             if resource.is_left_out:
                 continue
-            if path is None:
+            if path is None or not path.is_file():
                 where = location.cause if isinstance(location, Unresolved) else shown(location)
                 reading.warn(
                     f"{resource.place}: this nested stack is passed over, as its template is no "
-                    f"local file ({where}); load a copy of it too"
+                    f"local file ({path or where}); load a copy of it too"
                 )
                 continue
             if path.resolve() in within:
@@ -160,6 +160,9 @@ def _by_sam(path: Path, reading: Reading) -> _Deployment | None:
         settings: Json = {}
         for command in ("global", "deploy"):
             settings |= mapping(inside(document, "default", command, "parameters"), command)
+        stated = Path(text(settings.get("template_file", path.name), "template_file"))
+        if ".aws-sam" not in (*stated.parts, *path.parts) and stated.name != path.name:
+            return None
         name = settings.get("stack_name")
         overrides = _overrides(settings.get("parameter_overrides", []))
         return _Deployment(name and text(name, "stack_name"), parameters=overrides)

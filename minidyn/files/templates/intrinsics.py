@@ -180,6 +180,11 @@ class Intrinsics:
         listed = argument.split(".", 1) if isinstance(argument, str) else argument
         name, attribute = (text(self.resolve(a)) for a in _arguments("Fn::GetAtt", listed, 2))
         if name not in self._stack.resources:
+            function = self._stack.resources.get(name.removesuffix("Role"))
+            if function and function.type == "AWS::Serverless::Function" and attribute == "Arn":
+                # The role that SAM makes for it, which a table's resource policy may name.
+                path, stack = text(function.member("RolePath") or "/"), self._stack
+                return f"arn:{stack.partition}:iam::{stack.account_id}:role{path}{name}"
             raise LoadError(f"there is no resource {name}")
         return self._stack.resources[name].get(attribute)
 

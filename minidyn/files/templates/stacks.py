@@ -69,9 +69,12 @@ class Reading:
         if notice not in self.notices:
             self.notices.append(notice)
 
+    def is_part(self, path: Path) -> bool:
+        return path.resolve() in self.parts_of_templates
+
     def keep_stacks(self, roots: list["Stack"]) -> None:
         """Forget those that were read on their own, but have turned out to be nested in another."""
-        kept = {root for root in roots if root.path.resolve() not in self.parts_of_templates}
+        kept = {root for root in roots if root.service or not self.is_part(root.path)}
         self.stacks[:] = [stack for stack in self.stacks if stack.root in kept]
 
     def assume(self, assumption: str) -> None:
