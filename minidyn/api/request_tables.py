@@ -14,7 +14,7 @@ from minidyn.expressions import KeyTest, Path, legacy
 from minidyn.partiql.statements import Statement, bind, outline, parameters_of
 from minidyn.values import Item, Json, members_of
 from minidyn.values.arns import Arn, parse_arn, table_name
-from minidyn.values.normalise import normalise_item
+from minidyn.values.normalise import normalise_item, normalise_value
 
 _ACTIONS = {
     "Get": "GetItem",
@@ -61,10 +61,9 @@ class Subject(NamedTuple):
         With None, for a table that is not known: all the values that it gives as a key.
         """
         try:
-            values = self._values(is_key_known=names is not None)
+            return self._values(names)
         except DynamoError:
             return {}
-        return values if names is None else members_of(values, *names)
 
     def statement(self) -> Statement | None:
         """None unless it is a PartiQL statement, and a valid one."""
@@ -98,12 +97,18 @@ class Subject(NamedTuple):
         for name, text in members_of(members, "ConditionExpression", "FilterExpression").items():
             yield from placeholders.condition(name, text).paths
 
-    def _values(self, is_key_known: bool) -> Item:
+    def _values(self, names: Collection[str] | None) -> Item:
+        if names is None:
+            return normalise_item(self.members.get("Key", {})) or self._equalities()
+        if (given := self.members.get("Key") or self.members.get("Item")) is not None:
+            return {name: normalise_value(given[name]) for name in names if name in given}
+        if statement := self.statement():
+            values = statement.where.equalities() if statement.where else statement.item
+            return members_of(values, *names)
+        return members_of(self._equalities(), *names)
+
+    def _equalities(self) -> Item:
         members = self.members
-        if "Key" in members or ("Item" in members and is_key_known):
-            return normalise_item(members.get("Key") or members.get("Item", {}))
-        if is_key_known and (statement := self.statement()):
-            return statement.where.equalities() if statement.where else statement.item
         tests: Sequence[KeyTest] = ()
         if "KeyConditionExpression" in members:
             tests = placeholders_of(members).key_condition(members["KeyConditionExpression"])

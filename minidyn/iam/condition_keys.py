@@ -1,6 +1,6 @@
 """The values that a request gives to condition keys. Each is worked out only if a policy asks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
@@ -80,7 +80,7 @@ class ConditionKeys:
         if need.action not in ITEM_ACTIONS or "TargetTableName" in self._exchange.request:
             return None
         if key in PARTITION_KEYS:
-            return list(dict.fromkeys(self._partition_values(PARTITION_KEYS[key])))
+            return self._partition_values(PARTITION_KEYS[key])
         match key.removeprefix("dynamodb:"):
             case "attributes":
                 return sorted(self._attributes())
@@ -102,17 +102,18 @@ class ConditionKeys:
         source = table.indexes.get(index_name) if table and index_name else table
         return source.key if source else None
 
-    def _partition_values(self, place: int) -> Iterator[str]:
+    def _partition_values(self, place: int) -> list[str]:
         need, schema = self._need, self._schema()
         if schema is None or place >= len(schema.partition):
-            return
-        name = schema.partition[place].name
+            return []
+        name, texts = schema.partition[place].name, []
         for subject in need.subjects:
             value = (subject.key([name]) if need.selected is None else need.selected).get(name)
             if value and "N" in value and self._exchange.operation in _KEEP_NUMBERS_AS_SENT:
-                yield _as_sent(value["N"], name, subject.members)
+                texts.append(_as_sent(value["N"], name, subject.members))
             elif value and (kind := type_of(value)) in SCALAR_TYPES:
-                yield value[kind]
+                texts.append(value[kind])
+        return texts
 
     def _attributes(self) -> set[str]:
         need, schema = self._need, self._schema()

@@ -73,7 +73,7 @@ def _tested(condition: Condition, lookup: Lookup) -> str:
         given = lookup(condition.key.lower())
     except Unknowable:
         return test
-    has = _some(f'"{value[:_LONGEST]}"' for value in given) or "no such key"
+    has = _some(f'"{value[:_LONGEST]}"' for value in dict.fromkeys(given)) or "no such key"
     if given and condition.lacks_prefix:
         return f"{test}, which never matches without ForAllValues: or ForAnyValue:"
     return f"{test}, and the request has {has}{_hint(condition.values)}"

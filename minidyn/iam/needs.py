@@ -39,6 +39,7 @@ ACTIONS = frozenset(
 )
 """All that a request can need, without the prefix `dynamodb:`."""
 
+_ITEM_OPERATIONS = {"GetItem", "PutItem", "UpdateItem", "DeleteItem", *TRANSACTIONS}
 _ON_NO_RESOURCE = ("DescribeLimits", "ListGlobalTables", "ListContributorInsights")
 _LISTED_KINDS = {"ListStreams": "stream", "ListBackups": "backup"}
 _WITH_CREATE_TABLE = {"Tags": "TagResource", "ResourcePolicy": "PutResourcePolicy"}
@@ -61,6 +62,8 @@ class Need(NamedTuple):
 def needs_of(exchange: Exchange) -> list[Need]:
     """Call under the lock. A statement that is invalid needs nothing, as it fails anyway."""
     operation, context, subjects = exchange.operation, exchange.context, exchange.subjects()
+    if operation in _ITEM_OPERATIONS:
+        return [_need(context, subject) for subject in subjects]
     if operation in PARTIQL:
         return list(_of_statements(context, subjects, operation == "ExecuteStatement"))
     if operation in BATCHES:
@@ -76,7 +79,7 @@ def needs_of(exchange: Exchange) -> list[Need]:
         name = subjects[0].table if subjects else "*"
         return [Need(operation, context.arn(f"table/{name}/{_LISTED_KINDS[operation]}/*"))]
     if not subjects:
-        return [] if operation in TRANSACTIONS else [Need(operation, context.arn("table/*"))]
+        return [Need(operation, context.arn("table/*"))]
     return _with_extras(exchange, [_need(context, subject) for subject in subjects])
 
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import partial
 from typing import TYPE_CHECKING
 
 from minidyn.api.hooks import Authorisation, Exchange, Hook
@@ -30,7 +31,7 @@ RoleReader = Callable[[], "Role"]
 
 @dataclass(frozen=True, eq=False)
 class _Block:
-    role: "Role"
+    enforce: Callable[[Exchange], None]
     thread: int
     is_confined: bool
 
@@ -73,7 +74,7 @@ class Roles(Hook):
     @contextmanager
     def held_to(self, role: "Role", *, confined: bool = False) -> Iterator[None]:
         """Hold the process to `role`, or if `confined` only the current thread or task."""
-        block = _Block(role, threading.get_ident(), confined or _confines.get())
+        block = _Block(_enforcer(role), threading.get_ident(), confined or _confines.get())
         try:
             with self._database.lock:
                 self.open_blocks += (block,)
@@ -89,19 +90,18 @@ class Roles(Hook):
         caller = exchange.caller
         if not caller.is_held_to_roles:
             return
-        role = self._current() if caller.role is None else self._claimed(caller.role, exchange)
-        if role is not None:
-            from minidyn.iam.enforcement import enforce
+        if caller.session_token and caller.role is not None:
+            _enforcer(self._claimed(caller.role, exchange))(exchange)
+        elif block := self._current():
+            block.enforce(exchange)
 
-            enforce(role, exchange)
-
-    def _current(self) -> "Role | None":
+    def _current(self) -> _Block | None:
         # A task may outlive the blocks that it inherited, and some may be another emulator's.
         for block in reversed(_entered.get()):
             if block in self.open_blocks:
-                return block.role
+                return block
         shared = [block for block in self.open_blocks if not block.is_confined]
-        return next((b.role for b in reversed(shared) if b.thread == shared[0].thread), None)
+        return next((b for b in reversed(shared) if b.thread == shared[0].thread), None)
 
     def _claimed(self, name: str, exchange: Exchange) -> "Role":
         try:
@@ -110,6 +110,13 @@ class Roles(Hook):
             exchange.authorisation = Authorisation(name, denials=(str(error),))
             text = "The security token included in the request is invalid."
             raise DynamoError("UnrecognizedClientException", text) from None
+
+
+def _enforcer(role: "Role") -> Callable[[Exchange], None]:
+    # Every emulator imports this module, and few of them need the evaluator.
+    from minidyn.iam.enforcement import enforce
+
+    return partial(enforce, role)
 
 
 def _without(block: _Block, blocks: tuple[_Block, ...]) -> tuple[_Block, ...]:
