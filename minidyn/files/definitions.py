@@ -42,6 +42,7 @@ class Definition:
     """An export's definition tells of where the items were, and yields to an existing table."""
     is_renamed: bool = False
     """The caller has named the export's table, which keeps its own definition if it exists."""
+    has_other_regions: bool = False
     resource: "Resource | None" = None
     address: str | None = None
     """Terraform's, which stays the same when the table's name changes."""

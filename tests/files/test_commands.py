@@ -25,7 +25,7 @@ def test_load_export_reset_and_load_again(db, command, saved, tmp_path):
     db.faults.unprocessed("BatchWriteItem", count=5)
 
     loading = command("load", saved([items[0], *items]), "--table", "app", "--key", "pk")
-    assert (loading.stdout, db.items("app")) == ("app: 60 items loaded\n", items)
+    assert (loading.output.splitlines()[-1], db.items("app")) == ("app: 60 items loaded", items)
     exporting = command("export", "app", tmp_path / "out", "--split-by", "kind")
     assert exporting.output.count("30 items exported") == 2
     assert (command("reset").exit_code, tables(db)) == (0, [])
@@ -51,7 +51,7 @@ def test_seeds_for_several_tables_with_notices_and_errors_in_flags(db, command, 
     assert "give one with --table or TABLE=PATH" in command("load", pets).output
     assert "TABLE=PATH" in command("load", pets, "--table", "a", "--table", "b").output
     result = command("load", users, f"pets={pets}", "--key", "pk", "--param", "Stage=dev")
-    assert result.stderr == "Notice: nothing uses the parameter Stage\n"
+    assert "Notice: nothing uses the parameter Stage\n" in result.output
     assert (db.items("users"), db.items("pets")) == ([{"pk": "ada"}], [{"pk": "rex"}])
 
 

@@ -269,6 +269,16 @@ WARNINGS = {
         "a table of type Custom::Table is passed over",
         ["Own"],
     ),
+    "other regions": (
+        {
+            "t": template(
+                Own=table(Replicas=[{"Region": "eu-west-1"}])
+                | {"Type": "AWS::DynamoDB::GlobalTable"}
+            )
+        },
+        "its replicas are passed over",
+        ["Own"],
+    ),
     "a subfolder": ({"t": template(Own=table()), "seeds/a": "[]"}, "passed over: seeds/", ["Own"]),
     "code in a folder": ({"t": template(Own=table()), "app.py": "x = 1"}, "app.py is", ["Own"]),
     "a fallback for AWS": (

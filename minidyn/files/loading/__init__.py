@@ -3,6 +3,8 @@
     seed = read_seed(paths, ...)          tells the formats apart; needs no database
     apply_seed(service, caller, seed)     all of it, or on any error nothing
 
+What either passes over or assumes comes back as a notice, for the way in to show.
+
 A server reads its seed once, and applies it again at each reset.
 """
 

@@ -50,6 +50,11 @@ def read_seed(
     if table:
         _direct(parts, table, reading)
     definitions = _one_each(definitions, reading)
+    for each in definitions:
+        if each.has_other_regions:
+            reading.warn(
+                f"{each.place}: its replicas are passed over; it is made in {region} alone"
+            )
     installers = read_application(reading)
     with at(files):
         check_parameters(reading)

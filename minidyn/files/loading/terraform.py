@@ -78,8 +78,7 @@ def read_output(place: str, document: Json, warn: Callable[[str], None]) -> Iter
         with at(table.address):
             definition = _table(f"{place}: {table.address}", table.values)
         definition.address = table.address
-        if table.values.get("replica"):
-            definition.notices.append("its replicas are passed over")
+        definition.has_other_regions = bool(table.values.get("replica"))
         yield definition
 
 

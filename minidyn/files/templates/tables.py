@@ -60,10 +60,12 @@ def _table(resource: Resource) -> Definition:
     properties = resource.properties
     with at("TableName"):
         properties = properties | {"TableName": resource.name}
+    region, listed = resource.stack.reading.region, properties.get("Replicas")
+    replicas = [r for r in listed if isinstance(r, dict)] if isinstance(listed, list) else []
     if resource.type == "AWS::Serverless::SimpleTable":
         properties = _from_simple_table(resource.stack.globals("SimpleTable") | properties)
     elif resource.type == "AWS::DynamoDB::GlobalTable":
-        properties = _from_global_table(properties, resource.stack.reading.region, notices)
+        properties = _from_global_table(properties, replicas, region)
     stream = mapping(properties.get("StreamSpecification"), "StreamSpecification")
     members = properties | {
         "StreamSpecification": stream | {"StreamEnabled": True} if stream else None,
@@ -73,6 +75,7 @@ def _table(resource: Resource) -> Definition:
     }
     definition = definition_of(resource.place, members)
     definition.resource = resource
+    definition.has_other_regions = any(replica.get("Region") != region for replica in replicas)
     definition.notices += notices
     return definition
 
@@ -122,13 +125,9 @@ def _from_simple_table(properties: Json) -> Json:
     }
 
 
-def _from_global_table(properties: Json, region: str, notices: list[str]) -> Json:
+def _from_global_table(properties: Json, replicas: list[Json], region: str) -> Json:
     """The table as its replica in `region` is, or else its first."""
-    listed = properties.get("Replicas")
-    replicas = [r for r in listed if isinstance(r, dict)] if isinstance(listed, list) else []
     replica = min(replicas, key=lambda replica: replica.get("Region") != region, default={})
-    if any(other.get("Region") != region for other in replicas):
-        notices.append(f"its replicas are passed over, and it is made in {region} alone")
     table = without(properties, "Replicas") | without(replica, "Region", GLOBAL, "SSESpecification")
     is_on_demand = text(table.get("BillingMode", ""), "BillingMode") == ON_DEMAND
     capacity = _on_demand if is_on_demand else _provisioned
