@@ -150,7 +150,16 @@ class FaultInjector(Hook):
         self._set_waiting(*self.waiting[:at], *successors, *self.waiting[at + 1 :])
 
     def _set_waiting(self, *faults: Fault) -> None:
-        self._database.journal.assign(self, "waiting", faults)
+        journal = self._database.journal
+        # A snapshot that is confined to a key reaches only what is remembered under that key.
+        for key in filter(None, {fault.access_key for fault in (*self.waiting, *faults)}):
+            if (before := _confined(self.waiting, key)) != _confined(faults, key):
+                journal.remember(self._put_back, key, before, namespace=key)
+        journal.assign(self, "waiting", faults)
+
+    def _put_back(self, access_key: str, faults: list[Fault]) -> None:
+        if _confined(self.waiting, access_key) != faults:
+            self.waiting = (*(f for f in self.waiting if f.access_key != access_key), *faults)
 
 
 class Faults:
@@ -294,6 +303,10 @@ def conflict_error(exchange: Exchange, at: int) -> DynamoError:
     if exchange.operation in TRANSACTIONS:
         return cancellation_by(conflict, at, len(exchange.subjects()))
     return conflict
+
+
+def _confined(faults: Sequence[Fault], access_key: str) -> list[Fault]:
+    return [fault for fault in faults if fault.access_key == access_key]
 
 
 def _check_known(noun: str, name: str, known: Collection[str]) -> None:

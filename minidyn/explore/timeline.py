@@ -92,7 +92,8 @@ def _request_lines(exchange: Exchange) -> Iterator[str]:
         ),
         *((show_item(c.table.key.key_of(c.key)), _changed(c)) for c in context.changes),
     ]
-    for resolved, stored in context.failed_conditions:
+    for failed in context.failed_conditions:
+        resolved, stored = failed.resolved, failed.stored
         key = resolved.table.key.key_of(resolved.write.attributes)
         keyed.append((show_item(key), f"condition is false: {_saw(stored, key)}"))
     for page in context.pages:

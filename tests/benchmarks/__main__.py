@@ -15,6 +15,7 @@ USUAL = [
     "scaling",
     "memory",
     "undo",
+    "snapshots",
     "loading",
     "console",
     "exploring",

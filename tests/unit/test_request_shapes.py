@@ -15,7 +15,8 @@ INTENDED = {
         "BatchGetItemInput.RequestItems: bounds",
         "*.ExpressionAttributeNames[[]]: bounds",
         "*.AttributesToGet[[]]: bounds",
-        "*TableInput.TableName: required",
+        "*Input.BackupArn: bounds",
+        "ListStreamsInput.TableName: bounds",
         "SearchVectorsInput.*: required",
         "Tag.*",
         "GetRecordsInput.Limit: bounds",
@@ -29,6 +30,7 @@ INTENDED = {
     "the service has a limit that the model leaves out": [
         "*.KeySchema: bounds",
         "*Stream*Input.Limit: bounds",
+        "SSESpecification.KMSMasterKeyId: bounds",
     ],
 }
 TYPES = {
