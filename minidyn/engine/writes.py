@@ -66,7 +66,11 @@ class ResolvedWrite(NamedTuple):
 
 class FailedCondition(NamedTuple):
     resolved: ResolvedWrite
-    stored: Item | None
+    record: Record | None
+
+    @property
+    def stored(self) -> Item | None:
+        return None if self.record is None else self.record.item()
 
 
 def resolve_write(table: Table, write: Write) -> ResolvedWrite:
@@ -142,9 +146,10 @@ def _condition_failure(
 ) -> DynamoError:
     table, write, _, position = resolved
     # AWS bills a failed condition, by the size of the item that it looked at.
-    units = capacity.write_units(capacity.billed_size(table, table.rows.get(position)))
+    record = table.rows.get(position)
+    units = capacity.write_units(capacity.billed_size(table, record))
     context.charge([capacity.Charge(table, None, True, units, position[:HASH_SIZE])])
-    context.failed_conditions.append(FailedCondition(resolved, stored))
+    context.failed_conditions.append(FailedCondition(resolved, record))
     if write.verb is Verb.INSERT:
         text = "Duplicate primary key exists in table"
         return DynamoError("DuplicateItemException", text, Stage.ITEM)
@@ -185,7 +190,8 @@ def plan_all(
             _check_collection_size(context, changes)
             errors.append(None)
         except DynamoError as error:
-            errors.append(error)
+            # Its traceback would keep the decoded item alive.
+            errors.append(error.with_traceback(None))
     return changes, errors
 
 
