@@ -66,13 +66,14 @@ FAULTS = {
 SERVER_FLAGS = """
     --host --port --data --allow-reset --load --table --key --param --isolate --region --account-id
     --s3 --hash-seed --transition-seconds --enforce-capacity --item-collection-limit --stale-reads
-    --cors --quiet --verbose
+    --cors --quiet --verbose --update --replace
 """
 FLAGS = {
     "serve": SERVER_FLAGS,
-    "run": f"{SERVER_FLAGS} --keep-credentials --role",
+    "run": f"{SERVER_FLAGS} --keep-credentials --role --report --strict --ignore",
     "load": "--table --key --param --update --replace --endpoint --region --allow-remote",
     "diff": "--param --region",
+    "design": "--out",
     "export": "--all --split-by --endpoint --region",
     "reset": "--endpoint --allow-remote",
 }

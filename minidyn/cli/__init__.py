@@ -9,6 +9,7 @@ _MODULES = {
     "run": "run",
     "load": "transfer",
     "diff": "diff",
+    "design": "design",
     "export": "transfer",
     "reset": "transfer",
 }

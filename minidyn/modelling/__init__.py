@@ -1,0 +1,1 @@
+"""Single-table design: entity types, SQL across them, and keys from access patterns."""
