@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from minidyn.insight.advice.findings import Finding, Inspection, made_at
-from minidyn.insight.advice.type_drift import is_type_attribute
+from minidyn.insight.entities import type_attributes
 from minidyn.insight.text import count, show_source
 from minidyn.storage.definition import IndexKind
 
@@ -31,7 +31,7 @@ def filters(inspection: Inspection) -> Iterator[Finding]:
                 fix = f"Query a key or an index on {' or '.join(kind.equal)} instead."
                 yield Finding("scan", inspection.table.name, subject, f"{seen} {fix}")
             # A lookup has had its fix. Picking out one type of item has a second, cheaper one.
-            if not is_lookup or any(map(is_type_attribute, kind.equal)):
+            if not is_lookup or type_attributes(tuple(kind.equal)):
                 fix = (
                     "Every item read is paid for. Narrow the key condition, or read a sparse "
                     "index whose key only the wanted items have."

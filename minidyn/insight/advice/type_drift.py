@@ -5,39 +5,22 @@
 look at the shape of the keys: items under `DOC#...` ought to agree.
 """
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import combinations, islice
 
 from minidyn.insight.advice.findings import Finding, Inspection
+from minidyn.insight.entities import letters, type_attributes
 from minidyn.insight.text import count, key_shape, show_item, show_value
 from minidyn.values import Item
 
-_SURE_NAMES = frozenset({"entitytype", "typename"})
-# Often just a field of one entity, such as the type of an address.
-_LIKELY_NAMES = frozenset({"type", "kind", "entity", "itemtype", "recordtype", "objecttype"})
-_LIBRARIES_NAMES = frozenset({"_et", "__edb_e__"})
-"""Those of DynamoDB-Toolbox and ElectroDB."""
+_SURE_NAMES = frozenset({"entitytype", "typename", "et", "edbe"})
+"""The type attributes that every item is expected to have. One such as `kind` may be a field."""
 _MOST_TYPES = 100
 _MOST_SHAPES = 1000
 _LONGEST_ABBREVIATION = 4
 
 Shape = tuple[str, ...]
-
-
-def is_type_attribute(name: str) -> bool:
-    return len(name) < 20 and (_is_sure(name) or _letters(name) in _LIKELY_NAMES)
-
-
-def _is_sure(name: str) -> bool:
-    return name in _LIBRARIES_NAMES or _letters(name) in _SURE_NAMES
-
-
-@lru_cache(maxsize=1024)
-def _letters(word: str) -> str:
-    return re.sub(r"[\s_-]", "", word).casefold()
 
 
 class _Census:
@@ -68,7 +51,7 @@ class _Census:
 
 def type_drift(inspection: Inspection) -> Iterator[Finding]:
     censuses, shapes = _survey(inspection)
-    for letters, census in censuses.items():
+    for code, census in censuses.items():
         if census.names_are_distinct or len(census.values) > _MOST_TYPES:
             continue
         name = census.names.most_common(1)[0][0]
@@ -77,13 +60,12 @@ def type_drift(inspection: Inspection) -> Iterator[Finding]:
                 f"The type attribute {'; '.join(problems)}. A test for equality silently skips "
                 "such items. Write the type from one constant, and rewrite the items that differ."
             )
-            yield Finding("type-drift", inspection.table.name, letters, message)
+            yield Finding("type-drift", inspection.table.name, code, message)
 
 
 def _survey(inspection: Inspection) -> tuple[dict[str, _Census], Counter[Shape]]:
     censuses: defaultdict[str, _Census] = defaultdict(_Census)
     shapes: Counter[Shape] = Counter()
-    is_type = lru_cache(maxsize=1024)(is_type_attribute)
     for record in inspection.records():
         item = record.item()
         shape = _shape(inspection, item)
@@ -91,9 +73,9 @@ def _survey(inspection: Inspection) -> tuple[dict[str, _Census], Counter[Shape]]
             shape = ()
         shapes[shape] += 1
         families = defaultdict(list)
-        for name in filter(is_type, item):
+        for name in type_attributes(tuple(item)):
             # A leading underscore marks a library's own attribute, which may sit beside the user's.
-            families["_" * name.startswith("_") + _letters(name)].append(name)
+            families["_" * name.startswith("_") + letters(name)].append(name)
         for code, names in families.items():
             censuses[code].add(item, names, shape)
     return censuses, shapes
@@ -117,7 +99,7 @@ def _misspellings(name: str, census: _Census) -> Iterator[str]:
 
 
 def _are_one_type(census: _Census, short: str, long: str) -> bool:
-    if _letters(short) == _letters(long):
+    if letters(short) == letters(long):
         return True
     if not long.casefold().startswith(short.casefold()):
         return False
@@ -133,7 +115,7 @@ def _gaps(
     inspection: Inspection, name: str, census: _Census, shapes: Counter[Shape]
 ) -> Iterator[str]:
     typed = census.typed
-    is_sure = _is_sure(name) or census.echoes * 2 > typed.total()
+    is_sure = letters(name) in _SURE_NAMES or census.echoes * 2 > typed.total()
     is_usual = is_sure and typed.total() * 2 >= shapes.total()
     lacking = {
         shape: number - typed[shape]
