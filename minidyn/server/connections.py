@@ -88,15 +88,16 @@ class KeepAliveServer(ThreadedWSGIServer):
 
     def stop(self) -> None:
         self._stopping.set()
-        with suppress(OSError):
-            self.socket.shutdown(socket.SHUT_RDWR)  # On Linux, this spares the wait for a poll.
-        if self._own_threads:
+        # A forked child has none of the threads, and must leave its parent's sockets working.
+        if self._own_threads and self._own_threads[0].is_alive():
+            with suppress(OSError):
+                self.socket.shutdown(socket.SHUT_RDWR)  # On Linux, this spares the wait for a poll.
             self.shutdown()
-        for thread in self._own_threads:
-            thread.join()
+            for thread in self._own_threads:
+                thread.join()
+            for client in self.timers.copy():
+                self._hang_up(client)
         self.server_close()
-        for client in self.timers.copy():
-            self._hang_up(client)
 
     def get_request(self) -> tuple[socket.socket, Any]:
         try:

@@ -28,7 +28,16 @@ def encode(operation, body):
 
 class BareClient:
     def __init__(self, port, timeout):
-        self._socket = socket.create_connection(("127.0.0.1", port), timeout)
+        self._port, self._timeout = port, timeout
+        self._connect()
+
+    def reconnect(self):
+        """dynalite closes a connection that has been idle for a few seconds."""
+        self.close()
+        self._connect()
+
+    def _connect(self):
+        self._socket = socket.create_connection(("127.0.0.1", self._port), self._timeout)
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._replies = self._socket.makefile("rb")
 

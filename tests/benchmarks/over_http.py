@@ -62,11 +62,13 @@ def racer(scale, *servers):
     size = scale.count(10_000, least=100)
     traffic = Traffic(size)
     for server in servers:
+        server.client.reconnect()
         fill_over_http(server.client, size)
 
     def one_round(server, operation):
         bodies = traffic.requests(operation, scale.count(CALLS_PER_ROUND[operation]))
         requests = [encode(operation, body) for body in bodies]
+        server.client.reconnect()
         return seconds_per_call(server.client.exchange, requests, time.perf_counter)
 
     def race(operation):

@@ -1,6 +1,7 @@
 """HTTP itself, on bare sockets: framing, limits, and clients that stall."""
 
 import http.client
+import multiprocessing
 import time
 from contextlib import ExitStack
 
@@ -187,3 +188,13 @@ def test_stopping_closes_connections_and_frees_the_port():
         assert all_until_closed(wire) == b""
     with threaded_server(port=int(server.url.rpartition(":")[2])) as successor:
         assert successor.url == server.url
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_that_stops_the_server_leaves_its_parents_running(server, wire):
+    child = multiprocessing.get_context("fork").Process(target=server.stop, daemon=True)
+    child.start()
+    child.join(10)
+    wire.sendall(WHOLE)
+    with RawClient(server.url) as client:
+        assert (child.exitcode, reply_on(wire), client.tables()) == (0, NO_TABLES, [])
