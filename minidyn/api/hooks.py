@@ -12,6 +12,7 @@ which `Service` lists them. Two more points concern the delivery of stream recor
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from minidyn.api.request_tables import Subject, subjects, tables_named
 from minidyn.engine.context import Context
@@ -33,6 +34,16 @@ class Authorisation:
     """Lines that say why it was denied, in whole or in part."""
 
 
+class InvocationId(NamedTuple):
+    """Names one invocation of a function. All of an emulator's are numbered together."""
+
+    function: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.function}, invocation {self.number}"
+
+
 @dataclass(slots=True)
 class Exchange:
     """One request, and what has come of it so far."""
@@ -45,6 +56,8 @@ class Exchange:
     reply: Json | None = None
     authorisation: Authorisation | None = None
     """None unless the request was under a role."""
+    invocation: InvocationId | None = None
+    """None unless a function's handler made the request."""
     afterwards: Callable[[], None] | None = None
     """What is left to do of an injected fault, once the handler has run."""
     context: Context = field(init=False)
