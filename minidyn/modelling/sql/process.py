@@ -1,0 +1,85 @@
+"""DuckDB, in a process of its own.
+
+In ours, a limit would be only a request: one call such as `repeat('x', 2000000000)` heeds neither
+DuckDB's memory limit nor an interrupt. A process can be given less memory, and ended.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from minidyn.files.extras import import_extra
+from minidyn.modelling.sql import worker
+from minidyn.modelling.sql.names import revealed
+
+SECONDS = 10
+MEGABYTES = 2000
+ROWS = 100_000
+
+
+class SqlError(ValueError):
+    """A query that is mistaken, does more than read, or passes a limit."""
+
+
+class Reply(NamedTuple):
+    columns: list[tuple[str, str]]
+    """The name and the type of each."""
+    rows: list[tuple[Any, ...]]
+
+
+class DuckDB:
+    def __init__(self) -> None:
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @property
+    def is_running(self) -> bool:
+        """False in a forked child too, which cannot wait for the process and so starts its own."""
+        return self._process is not None and self._process.poll() is None
+
+    def start(self) -> None:
+        import_extra("duckdb", extra="sql", needed_for="SQL")
+        self.stop()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", Path(worker.__file__), *map(str, (SECONDS, MEGABYTES, ROWS))],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+            start_new_session=True,  # Ctrl-C is ours to handle.
+        )
+        self._end = weakref.finalize(self, _end, self._process)
+
+    def stop(self) -> None:
+        if self._process:
+            self._end()
+
+    def execute(self, statement: str, *parameters: str) -> Reply:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        try:
+            pickle.dump((statement, parameters), process.stdin)
+            process.stdin.flush()
+            reply = pickle.load(process.stdout)
+        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+            self.stop()
+            if process.returncode == worker.OUT_OF_TIME:
+                raise SqlError(f"the query passed the time limit of {SECONDS} seconds") from None
+            raise SqlError("DuckDB's process ended, perhaps for lack of memory") from None
+        except BaseException:
+            self.stop()  # Its reply would be taken for that of the next statement.
+            raise
+        if isinstance(reply, str):
+            # The line that DuckDB quotes is of the rewritten query.
+            raise SqlError(revealed(reply.partition("\n\nLINE ")[0]))
+        return Reply(*reply)
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    process.kill()
+    with suppress(OSError), process:  # Closes the pipes, and waits.
+        pass
