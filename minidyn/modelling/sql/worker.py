@@ -34,7 +34,7 @@ def main(seconds: float, megabytes: float, most_rows: float) -> None:
     # Whatever DuckDB prints, such as a progress bar, must not get among the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):
+    while True:
         statement, parameters = pickle.load(sys.stdin.buffer)
         timer = threading.Timer(seconds, os._exit, [OUT_OF_TIME])
         timer.start()
@@ -70,4 +70,5 @@ def _limit_memory(size: int) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(float, sys.argv[1:]))
+    with suppress(EOFError):  # The emulator has gone.
+        main(*map(float, sys.argv[1:]))
