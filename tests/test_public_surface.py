@@ -32,6 +32,7 @@ EMULATOR = {
     "faults": None,
     "intercept": "()",
     "items": "(table, *, region=None)",
+    "sql": "(query, *, region=None)",
     "least_privilege": "(calls)",
     "load": "(*paths, table=None, key=None, parameters=None, region=None, "
     "update=False, replace=False)",

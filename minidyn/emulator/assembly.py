@@ -11,6 +11,7 @@ from minidyn.protocol import Service
 
 if TYPE_CHECKING:
     from minidyn.intercept import InProcessTransport
+    from minidyn.modelling.sql import Sql
     from minidyn.server import Server
 
 
@@ -24,6 +25,7 @@ class Assembly:
         self.fork_guard = ForkGuard(self.service)
         self.is_closed = False
         self._transport: InProcessTransport | None = None
+        self._sql: Sql | None = None
         self._servers: dict[int, Server] = {}
         """By process id. A forked child can call on its parent's, but neither run nor stop it."""
 
@@ -39,6 +41,15 @@ class Assembly:
             if self._transport is None:
                 self._transport = InProcessTransport(self.service, self.region, self._parents_url)
             return self._transport
+
+    def sql(self) -> "Sql":
+        """Made on first use."""
+        from minidyn.modelling.sql import Sql
+
+        with self.database.lock:
+            if self._sql is None:
+                self._sql = Sql(self.database)
+            return self._sql
 
     def server(self) -> "Server":
         """A server on loopback, started on first use."""
@@ -68,4 +79,6 @@ class Assembly:
         self.is_closed = True
         if self._transport is not None:
             self._transport.close()
+        if self._sql is not None:
+            self._sql.close()
         self.stop_server()

@@ -109,6 +109,11 @@ class Emulator:
         items = [record.item() for record in records]
         return [plain_item(item) for item in sorted(items, key=found.parts_of)]
 
+    def sql(self, query: str, *, region: str | None = None) -> list[dict[str, Any]]:
+        """The rows of a read-only SQL query over the tables and their entity types."""
+        parts = self._parts
+        return parts.sql().run(query, parts.caller(region)).dicts()
+
     def load(
         self,
         *paths: StrPath,
