@@ -4,8 +4,10 @@ import re
 import zlib
 from collections.abc import Callable
 from time import perf_counter
+from wsgiref.types import WSGIEnvironment
 
 from werkzeug import Request, Response
+from werkzeug.datastructures import Headers
 from werkzeug.exceptions import NotFound
 
 from minidyn import limits
@@ -18,6 +20,13 @@ _CONTENT_TYPES = (CONTENT_TYPE, "application/json")
 _LARGEST_UNCOMPRESSED = 4 * limits.KB
 _WINDOW_BITS = {"gzip": zlib.MAX_WBITS | 16, "deflate": zlib.MAX_WBITS}
 _WEIGHT = re.compile("q=([^;]*)")
+
+
+class _ApiResponse(Response):
+    """A reply whose headers the protocol has completed, so that Werkzeug need not go over them."""
+
+    def get_wsgi_headers(self, environ: WSGIEnvironment) -> Headers:
+        return self.headers
 
 
 class Api:
@@ -39,14 +48,15 @@ class Api:
         caller = self._callers.of(environ)
         target = environ.get("HTTP_X_AMZ_TARGET", "")
         encoding = environ.get("HTTP_CONTENT_ENCODING", "")
-        reply = self._service.handle(target, request.stream.read(), caller, encoding)
+        reply = self._service.handle(target, environ["wsgi.input"].read(), caller, encoding)
         if self._log and caller.is_logged:
             self._log(describe(target, reply, perf_counter() - began))
         if reply.exchange and isinstance(reply.exchange.error, LostConnection):
             raise reply.exchange.error
         reply = _compressed(reply, environ.get("HTTP_ACCEPT_ENCODING", ""))
         reply.headers["Content-Type"] = content_type
-        return Response([reply.body], reply.status, reply.headers.items())
+        headers = reply.headers.items()
+        return _ApiResponse([reply.body], reply.status, headers, direct_passthrough=True)
 
 
 def _compressed(reply: Reply, accept_encoding: str) -> Reply:
