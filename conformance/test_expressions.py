@@ -125,3 +125,23 @@ def test_update_item_holds_its_expression_to_the_item_limit(client, make_table, 
     with refused("Item size to update has exceeded the maximum allowed size"):
         update_with(longest + 1)
     update_with(longest)
+
+
+def test_calls_are_among_a_conditions_300_operators(client, table):
+    def scan(terms, last="size(a) = :n"):
+        condition = " OR ".join(["size(a) = :n"] * (terms - 1) + [last])
+        client.scan(
+            TableName=table, FilterExpression=condition, ExpressionAttributeValues={":n": N(1)}
+        )
+
+    scan(100)
+    too_many = "The expression contains too many operators; operator count: 302"
+    with refused(f"Invalid FilterExpression: {too_many}"):
+        scan(101)
+    with refused(f"Invalid FilterExpression: {NO_VALUE}:absent"):
+        scan(200, "a = :absent")
+
+
+def test_a_syntax_error_does_not_echo_a_null_character(client):
+    with refused('Invalid FilterExpression: Syntax error; token: "", near: "ab"'):
+        client.scan(TableName=ABSENT, FilterExpression="a\0b = c")

@@ -153,3 +153,11 @@ def test_a_query_adds_up_the_values_of_a_key_of_several_attributes(client, make_
         count(1025, 1024, 1025, 1, 1)
     with refused(f"{INVALID}Size of hashkey has exceeded the maximum size limit of2048 bytes"):
         count(2049, 1, 1025, 1, 1)
+
+
+@pytest.mark.parametrize("keys", ["r <> '2'", "NOT pk = 'q'"])
+def test_a_select_that_scans_an_index_may_filter_on_what_it_lacks(client, make_table, keys):
+    table = make_table(LocalSecondaryIndexes=[index("bare", "pk", "r", "KEYS_ONLY")])
+    client.put_item(TableName=table, Item=ITEM)
+    select = f"""SELECT pk FROM "{table}".bare WHERE pk = 'p' AND {keys} AND extra = 2"""
+    assert client.execute_statement(Statement=select)["Items"] == []

@@ -145,6 +145,21 @@ REFUSALS = {
     "Duplicate keys in tuple. Key: x under root[0] at @1": [insert("[^{'x': 1, 'x': 2}]")],
     "WHERE clause must contain an expression that resolves to a boolean": [WHERE + "a"],
     "The arguments to AND/OR must be Expressions": [WHERE + "a AND b = 1"],
+    "The argument to NOT must be a Type or Expression": [WHERE + "NOT a"],
+    "Negative zero decimal is not supported under key root at @3": [
+        WHERE + "a = -^0.0",
+        WHERE + "a = - -^0.0",
+        insert("-^0e0"),
+        update("SET a = -(^0.0)"),
+    ],
+    "Negative zero decimal is not supported under key root[1] at @2": [insert("[-0, -^.0]")],
+    "Unsupported data type for IS operator: CharacterVaryingType. Supported data types are "
+    "[MISSING, NULL, BOOLEAN, BLOB, STRING, NUMERIC, STRUCT, TUPLE, LIST] at @1": [
+        WHERE + "^a IS VARCHAR(10)"
+    ],
+    "FROM clause may only contain a single table name in data manipulation statements at @3": [
+        "INSERT INTO ^abc.def VALUE {'pk': 'a'}"
+    ],
     "MISSING must be compared using IS operator": [WHERE + "a = MISSING"],
     "Unsupported data type for IS operator: IntegerType. Supported data types are [MISSING, NULL, "
     "BOOLEAN, BLOB, STRING, NUMERIC, STRUCT, TUPLE, LIST] at @1": [WHERE + "^a IS INT"],
@@ -161,7 +176,7 @@ REFUSALS = {
     ],
     "Duplicate identifiers in select clause: b": [f"SELECT m.b, b FROM {T}"],
     "Two document paths overlap with each other; must remove or rewrite one of these paths; "
-    "path one: [m], path two: [m, k]": [f"SELECT m.k, m FROM {T}", update("SET m = 1 REMOVE m.k")],
+    "path one: [m], path two: [m, k]": [f"SELECT m.k, m FROM {T}", update("SET m.k = 1, m = 2")],
     "Argument to ORDER BY must be of type VariableReference. Type: PATH at @1": [
         WHERE + "pk = 1 ORDER BY ^m.k"
     ],
@@ -210,6 +225,8 @@ def test_parameters_are_checked_before_the_text(client, parameters, text):
     with refused(text):
         client.execute_statement(**member)
     with refused(text):
+        client.execute_transaction(TransactStatements=[{"Statement": f"DELETE FROM {T}"}, member])
+    with refused("Validation failed in TransactStatements[0]: Unsupported operation: Id"):
         client.execute_transaction(TransactStatements=[{"Statement": "x"}, member])
     responses = client.batch_execute_statement(Statements=[member])["Responses"]
     assert responses == [{"Error": {"Code": "ValidationError", "Message": text}}]

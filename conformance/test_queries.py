@@ -154,3 +154,24 @@ def test_three_legacy_conditions_have_their_own_wording(client, table):
     equal = {"ComparisonOperator": "EQ", "AttributeValueList": [S("p")]}
     with refused("Conditions can be of length 1 or 2 only"):
         client.query(TableName=table, KeyConditions=dict.fromkeys(["pk", "sk", "third"], equal))
+
+
+LEGACY_SORT_CONDITIONS = {
+    "NE": ([S("a")], "Attempted conditional constraint is not an indexable operation"),
+    "BETWEEN": (
+        [S("b"), S("a")],
+        "The BETWEEN condition was provided a range "
+        "where the lower bound is greater than the upper bound",
+    ),
+}
+
+
+@pytest.mark.parametrize("operator", LEGACY_SORT_CONDITIONS)
+def test_a_legacy_key_condition_is_checked_before_the_table_is_found(client, operator):
+    values, text = LEGACY_SORT_CONDITIONS[operator]
+    conditions = {
+        "pk": {"ComparisonOperator": "EQ", "AttributeValueList": [S("p")]},
+        "sk": {"ComparisonOperator": operator, "AttributeValueList": values},
+    }
+    with refused(INVALID + text):
+        client.query(TableName="minidyn-conformance-absent", KeyConditions=conditions)

@@ -72,6 +72,10 @@ BAD_TAGS = {
     "none": ([], "Atleast one Tag needs to be provided as Input."),
     "a bad key": (tags(("ok", ""), ("a!", "")), "The Tag Key provided is invalid, Key: a!"),
     "a bad value": (tags(("a", "b*")), "The Tag Value provided is invalid, Value: b*"),
+    "a key too long in UTF-16": (
+        tags(("\U00020000" * 65, "")),
+        "The Tag Key provided is invalid, Key: " + "\U00020000" * 65,
+    ),
     "no value": ([{"Key": "a"}], "The Tag Value provided is invalid, Value: null"),
     "a reserved key": (tags(("aws:a", "")), "Tag Key cannot be prefixed with aws:, Key: aws:a"),
     "a reserved key in capitals": (

@@ -3,12 +3,17 @@
 from uuid import uuid4
 
 import pytest
+from botocore.exceptions import ClientError
 
-from conformance.support import KEY_MISMATCH, N, S, index, raises_aws, refused
+from conformance.support import INVALID, KEY_MISMATCH, N, S, index, raises_aws, refused
 
 pytestmark = pytest.mark.measured
 
 CANCELLED = "Transaction cancelled, please refer cancellation reasons for specific reasons"
+TOKEN_MISMATCH = (
+    "Specified idempotent token was used with different request parameters "
+    "within the idempotency window"
+)
 
 
 def key(name):
@@ -24,8 +29,14 @@ def put(table, item):
 
 
 def increment(table, name):
-    update = {"UpdateExpression": "SET n = n + :one", "ExpressionAttributeValues": {":one": N(1)}}
-    return {"Update": {"TableName": table, "Key": key(name), **update}}
+    return update(table, name, "SET n = n + :one", one=N(1))
+
+
+def update(table, name, expression, **values):
+    members = {"TableName": table, "Key": key(name), "UpdateExpression": expression}
+    if values:
+        members["ExpressionAttributeValues"] = {f":{n}": value for n, value in values.items()}
+    return {"Update": members}
 
 
 def check(table, name, condition):
@@ -83,6 +94,64 @@ def test_a_mistyped_key_cancels_before_any_condition_runs(client, table):
     ]
 
 
+def outcome(client, *actions, **members):
+    """The codes of a cancellation, the message of any other error, or None for success."""
+    try:
+        client.transact_write_items(TransactItems=list(actions), **members)
+    except ClientError as error:
+        reasons = error.response.get("CancellationReasons")
+        return [r["Code"] for r in reasons] if reasons else error.response["Error"]["Message"]
+    return None
+
+
+def test_the_first_unfit_key_decides_and_outranks_a_repeated_item(client, table):
+    mistyped, empty, twin = put(table, key("a") | {"r": N(1)}), put(table, key("")), key("b")
+    assert outcome(client, mistyped, empty) == ["ValidationError", "None"]
+    assert "cannot contain an empty string" in outcome(client, empty, mistyped)
+    assert outcome(client, put(table, twin), put(table, twin), mistyped)[2] == "ValidationError"
+    assert outcome(client, update(table, "", "REMOVE pk")) == ["ValidationError"]
+    gets = [{"Get": {"TableName": table, "Key": each}} for each in (twin, twin, {"pk": N(1)})]
+    with raises_aws("TransactionCanceledException", f"{CANCELLED} [None, None, ValidationError]"):
+        client.transact_get_items(TransactItems=gets)
+
+
+def test_an_update_that_empties_an_index_key_fails_the_call(client, table):
+    client.put_item(TableName=table, Item=key("a") | {"blank": S("")})
+    copied, sent = update(table, "a", "SET r = blank"), update(table, "a", "SET r = :r", r=S(""))
+    for emptying in copied, sent:
+        message = outcome(client, check(table, "b", "attribute_not_exists(n)"), emptying)
+        assert "attempted to update a secondary index key" in message
+        mistyped = update(table, "b", "SET r = :r", r=N(1))
+        assert outcome(client, emptying, mistyped) == ["None", "ValidationError"]
+
+
+MISTYPING = {
+    "ADD r :v": (N(1), "N"),
+    "DELETE r :v": ({"SS": ["a"]}, "SS"),
+    "SET r = :v + :v": (N(1), "N"),
+    "SET r = list_append(l, :v)": ({"L": [N(1)]}, "L"),
+}
+
+
+@pytest.mark.parametrize("expression", MISTYPING)
+def test_an_operation_can_mistype_an_index_key_before_any_item_is_read(client, table, expression):
+    value, kind = MISTYPING[expression]
+    action = update(table, "absent", expression, v=value)
+    text = f"{INVALID}Type mismatch for Index Key r Expected: S Actual: {kind} IndexName: local"
+    with refused(text):
+        client.update_item(**action["Update"], ConditionExpression="attribute_exists(pk)")
+    failing = check(table, "a", "attribute_not_exists(n)")
+    assert outcome(client, failing, action) == ["None", "ValidationError"]
+
+
+def test_collection_metrics_are_empty_without_a_local_index(client, make_table):
+    request = {"ReturnItemCollectionMetrics": "SIZE", "ClientRequestToken": str(uuid4())}
+    actions = [put(make_table(), key("a"))]
+    first, again = (client.transact_write_items(TransactItems=actions, **request) for _ in "12")
+    assert first["ItemCollectionMetrics"] == {}
+    assert "ItemCollectionMetrics" not in again
+
+
 def test_one_action_per_item(client, table):
     message = "Transaction request cannot include multiple operations on one item"
     with refused(message):
@@ -98,6 +167,8 @@ def test_the_payload_stops_at_four_megabytes(client, table):
     with raises_aws("ValidationException") as caught:
         client.transact_write_items(TransactItems=puts)
     assert "size cannot exceed" in str(caught.value)
+    with raises_aws("ResourceNotFoundException"):
+        client.transact_write_items(TransactItems=[*puts, put(f"{table}-absent", key("a"))])
 
 
 def test_a_token_makes_a_retry_harmless(client, table):
@@ -110,6 +181,28 @@ def test_a_token_makes_a_retry_harmless(client, table):
     assert again["ConsumedCapacity"][0]["ReadCapacityUnits"] == 2
     with raises_aws("IdempotentParameterMismatchException"):
         client.transact_write_items(TransactItems=[increment(table, "b")], **request)
+
+
+def test_a_retry_must_ask_for_the_same_reply(client, table):
+    action, token = increment(table, "a"), {"ClientRequestToken": str(uuid4())}
+    assert outcome(client, action, **token) is None
+    assert outcome(client, action, **token, ReturnConsumedCapacity="NONE") is None
+    assert outcome(client, action, **token, ReturnConsumedCapacity="TOTAL") == TOKEN_MISMATCH
+    assert outcome(client, action, **token, ReturnItemCollectionMetrics="SIZE") == TOKEN_MISMATCH
+
+
+def test_a_cancelled_transaction_keeps_its_token_for_itself(client, table):
+    action, token = increment(table, "late"), {"ClientRequestToken": str(uuid4())}
+    assert outcome(client, action, **token) == ["ValidationError"]
+    assert outcome(client, increment(table, "a"), **token) == TOKEN_MISMATCH
+    assert outcome(client, action, **token) == ["ValidationError"]
+
+
+def test_an_unfit_key_is_found_before_the_token_is_looked_at(client, table):
+    mistyped, token = put(table, key("a") | {"r": N(1)}), {"ClientRequestToken": str(uuid4())}
+    assert outcome(client, mistyped, **token) == ["ValidationError"]
+    assert outcome(client, increment(table, "a"), **token) is None
+    assert outcome(client, mistyped, **token) == ["ValidationError"]
 
 
 def test_gets_answer_in_order(client, table):

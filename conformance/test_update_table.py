@@ -206,11 +206,15 @@ BAD_UPDATES = {
         bad("AttributeDefinitions is not specified for index: new"),
     ),
     "a table key left undefined": (
-        adding(index("new", "pk", "x"), x="S"),
+        adding(index("new", "pk", "x"), x="S", y="S"),
         bad(
             "Some index key attributes are not defined in AttributeDefinitions. "
-            "Keys: [pk, x], AttributeDefinitions: [x]"
+            "Keys: [pk, x], AttributeDefinitions: [x, y]"
         ),
+    ),
+    "fewer definitions than keys": (
+        adding(index("new", "pk", "x"), x="S"),
+        plain("Invalid KeySchema: Some index key attribute have no definition"),
     ),
     "a key retyped": (adding(index("new", "g"), g="N"), ("ValidationException",)),
     "a replica that is not there": (

@@ -1,9 +1,11 @@
 """A rule that holds for PutItem holds on every way to write an item."""
 
+from uuid import uuid4
+
 import pytest
 from botocore.exceptions import ClientError
 
-from conformance.support import N, S, index
+from conformance.support import N, S, index, raises_aws
 
 pytestmark = pytest.mark.inferred
 
@@ -106,3 +108,31 @@ def test_a_bad_item_is_refused_and_not_stored(client, table, write, item, compla
     assert error["Code"].startswith("Validation")
     assert complaint in error["Message"]
     assert everything(client, table) == []
+
+
+def as_increment(operation, table, amount):
+    if operation == "execute_transaction":
+        statement = f'UPDATE "{table}" SET n = n + {amount} WHERE pk = ? AND sk = ?'
+        return {"TransactStatements": [{"Statement": statement, "Parameters": [*KEY.values()]}]}
+    update = as_update(table, KEY | {"n": N(amount)}) | {"UpdateExpression": "SET n = n + :n"}
+    return {"TransactItems": [{"Update": update}]}
+
+
+@pytest.mark.parametrize("operation", ["transact_write_items", "execute_transaction"])
+def test_a_cancelled_transaction_can_succeed_later_with_its_token_but_once(
+    client, table, operation
+):
+    token = str(uuid4())
+
+    def increment(amount):
+        request = as_increment(operation, table, amount)
+        getattr(client, operation)(**request, ClientRequestToken=token)
+
+    with raises_aws("TransactionCanceledException"):
+        increment(1)
+    client.put_item(TableName=table, Item=KEY | {"n": N(0)})
+    with raises_aws("IdempotentParameterMismatchException"):
+        increment(2)
+    increment(1)
+    increment(1)
+    assert everything(client, table) == [KEY | {"n": N(1)}]

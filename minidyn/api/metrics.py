@@ -26,9 +26,9 @@ def with_metrics_by_table(
 ) -> Json:
     if wants_capacity(request) and context.charges:
         reply["ConsumedCapacity"] = consumed_capacity(context.charges, request, transactional)
-    wants_sizes = request.get("ReturnItemCollectionMetrics") == "SIZE"
-    if wants_sizes and (metrics := _collection_metrics(context.changes)):
-        reply["ItemCollectionMetrics"] = metrics
+    if request.get("ReturnItemCollectionMetrics") == "SIZE" and context.changes:
+        # Empty if no table has a local index, where a single write omits the member.
+        reply["ItemCollectionMetrics"] = _collection_metrics(context.changes)
     return reply
 
 

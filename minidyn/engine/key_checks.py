@@ -4,7 +4,7 @@ The schema itself says quickly whether a key is fit. The functions here run
 their slower search only when it is not, to find AWS's words for the error.
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from math import isinf
 
@@ -94,14 +94,22 @@ def check_paths_stop_at_keys(table: Table, paths: Iterable[Path]) -> None:
         )
 
 
-def check_index_values(table: Table, written: Item, *, by_update: bool) -> None:
-    """Refuse attributes that an index would be keyed on but cannot hold."""
+def check_index_values(table: Table, written: Item) -> None:
+    """Refuse attributes that an index would be keyed on, if mistyped or too long."""
     for index in table.indexes.values():
         if isinstance(index, VectorIndex):
             _check_vector_values(index, written)
         for attribute in index.key.attributes:
             if attribute.name in written:
-                _check_index_key(index, attribute, written[attribute.name], by_update)
+                _check_index_key(index, attribute, written[attribute.name])
+
+
+def check_index_types(table: Table, types: Mapping[str, str]) -> None:
+    """`check_index_values` for attributes of which only the types are known yet."""
+    for index in table.indexes.values():
+        for attribute in index.key.attributes:
+            if (kind := types.get(attribute.name, attribute.type)) != attribute.type:
+                raise _mistyped_index_key(index, attribute, kind)
 
 
 def check_computed_index_types(table: Table, written: Item) -> None:
@@ -115,14 +123,26 @@ def check_computed_index_types(table: Table, written: Item) -> None:
             )
 
 
-def _check_index_key(index: Index, attribute: KeyAttribute, value: Value, by_update: bool) -> None:
+def check_no_empty_index_key(table: Table, written: Item, *, by_update: bool) -> None:
+    for index in table.indexes.values():
+        for name, kind, _ in index.key.attributes:
+            if name not in written or written[name].get(kind) != "":
+                continue
+            if by_update:
+                raise validation_error(
+                    f"{NOT_VALID}The update expression attempted to update a secondary index key "
+                    f"to a value that is not supported. {empty_key_text(kind)}"
+                )
+            raise validation_error(
+                f"{NOT_VALID}A value specified for a secondary index key is not supported. "
+                f"{empty_key_text(kind)} IndexName: {index.name}, IndexKey: {name}"
+            )
+
+
+def _check_index_key(index: Index, attribute: KeyAttribute, value: Value) -> None:
     name, kind, size_limit = attribute
     if kind not in value:
-        raise validation_error(
-            f"{INVALID}Type mismatch for Index Key {name} Expected: {kind} "
-            f"Actual: {type_of(value)} IndexName: {index.name}",
-            Stage.SCHEMA,
-        )
+        raise _mistyped_index_key(index, attribute, type_of(value))
     size = len(scalar_bytes(value))
     if size > size_limit:
         raise validation_error(
@@ -130,16 +150,14 @@ def _check_index_key(index: Index, attribute: KeyAttribute, value: Value, by_upd
             f"Max Size: {size_limit} bytes IndexName: {index.name}",
             Stage.SCHEMA,
         )
-    if not size and by_update:
-        raise validation_error(
-            f"{NOT_VALID}The update expression attempted to update a secondary index key "
-            f"to a value that is not supported. {empty_key_text(kind)}"
-        )
-    if not size:
-        raise validation_error(
-            f"{NOT_VALID}A value specified for a secondary index key is not supported. "
-            f"{empty_key_text(kind)} IndexName: {index.name}, IndexKey: {name}"
-        )
+
+
+def _mistyped_index_key(index: Index, attribute: KeyAttribute, actual: str) -> DynamoError:
+    return validation_error(
+        f"{INVALID}Type mismatch for Index Key {attribute.name} Expected: {attribute.type} "
+        f"Actual: {actual} IndexName: {index.name}",
+        Stage.SCHEMA,
+    )
 
 
 def _check_vector_values(index: VectorIndex, written: Item) -> None:

@@ -6,7 +6,6 @@ from minidyn import limits
 from minidyn.engine.key_checks import length_error
 from minidyn.errors import INVALID, validation_error
 from minidyn.expressions import KeyTest
-from minidyn.expressions.key_conditions import KEY_OPERATORS
 from minidyn.storage.keys import KeyAttribute, KeySchema
 from minidyn.values.ordering import after_prefix, key_part, open_part, scalar_bytes
 
@@ -60,14 +59,12 @@ def _check_shape(schema: KeySchema, tests: dict[str, KeyTest], legacy: bool) -> 
             f"attributes defined in the schema ({len(schema.names)})"
         )
     first = tests.get(schema.names[0])
-    if first and first.operator != "=" and first.operator in KEY_OPERATORS:
+    if first and first.operator != "=":
         _check_types(schema.attributes[0], first)
         raise validation_error("Query key condition not supported")
     for name in schema.names[: max(len(tests), len(schema.partition))]:
         if name not in tests:
             raise validation_error(f"Query condition missed key schema element: {name}")
-    if any(test.operator not in KEY_OPERATORS for test in tests.values()):
-        raise validation_error("Attempted conditional constraint is not an indexable operation")
     if len(tests) > len(schema.names):
         raise validation_error("Query key condition not supported")
 

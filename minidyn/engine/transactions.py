@@ -32,7 +32,7 @@ class TransactionToken(Serialisable):
     digest: str
     token_expires_at: Annotated[float, "ExpiresAt"]
     sizes: tuple[tuple[Any, ...], ...]
-    """The table's name and the size written, for each action."""
+    """The table's name and the size written, for each action. Empty if the transaction failed."""
 
 
 ITEM_TOKENS = MetadataKind("transaction tokens", TransactionToken)
@@ -40,10 +40,9 @@ STATEMENT_TOKENS = MetadataKind("statement tokens", TransactionToken)
 
 
 def resolve_all(actions: Sequence[Callable[[], Resolved]], *, blame_all: bool) -> list[Resolved]:
-    """Resolve each action. A schema error cancels, unless another error fails the call outright.
+    """Resolve each action in turn. A schema error cancels, and any other fails the call outright.
 
-    PartiQL will `blame_all` of the actions with such an error, and before it looks for a repeated
-    item. The item API blames the first, and only afterwards.
+    The item API stops at the first error. PartiQL goes on, to `blame_all` of the actions.
     """
     resolved = []
     errors: dict[int, DynamoError] = {}
@@ -54,18 +53,21 @@ def resolve_all(actions: Sequence[Callable[[], Resolved]], *, blame_all: bool) -
             if error.stage is not Stage.SCHEMA:
                 raise
             errors[number] = error
-    if errors and blame_all:
+            if not blame_all:
+                break
+    if errors:
         raise cancellation([errors.get(number) for number in range(len(actions))])
     if len({(action.table, action.position) for action in resolved}) < len(resolved):
         raise validation_error("Transaction request cannot include multiple operations on one item")
-    if errors:
-        raise cancellation_by(errors[min(errors)], min(errors), len(actions))
     return resolved
 
 
 def write_all(context: Context, writes: Sequence[ResolvedWrite]) -> None:
     """Try every condition; commit all of the writes, or cancel with a reason for each."""
     changes, errors = plan_all(context, writes)
+    for error in filter(None, errors):
+        if error.code == "ValidationException" and error.stage is Stage.SERVICE:
+            raise error
     if any(errors):
         raise cancellation(errors)
     with _cancelled_if_throttled(len(writes)):
@@ -100,24 +102,36 @@ def write_once(
     tokens: MetadataKind[TransactionToken],
     write: Callable[[], None],
 ) -> None:
-    """Call `write`, unless the request's token says that it has been."""
+    """Call `write`, unless the request's token says that it has succeeded already.
+
+    A failure uses the token too: that request may be tried again with it, but no other.
+    """
     name = request.get("ClientRequestToken")
     if name is None:
         write()
         return
 
-    def run(digest: str) -> TransactionToken:
-        write()
+    def keep(digest: str) -> TransactionToken:
         sizes = tuple((c.table.name, capacity.written_size(c)) for c in context.changes)
         token = TransactionToken(digest, context.now + limits.IDEMPOTENCY_SECONDS, sizes)
         context.store.put_metadata(context.namespace, tokens, name, token)
         return token
 
+    def run(digest: str) -> TransactionToken:
+        try:
+            write()
+        except DynamoError:
+            keep(digest)
+            raise
+        return keep(digest)
+
     _forget_old_tokens(context, tokens)
     earlier = filter(None, [context.namespace.all(tokens).get(name)])
-    compared = {member: request[member] for member in request if not member.startswith("Return")}
+    compared = {member: given for member, given in request.items() if given != "NONE"}
     token, is_first = once_per_token(context.now, earlier, compared, run)
-    if not is_first:
+    if not token.sizes:
+        run(token.digest)
+    elif not is_first:
         # AWS reads the items back, to confirm the first call, and bills that.
         context.charge(
             [

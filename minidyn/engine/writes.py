@@ -74,9 +74,12 @@ class FailedCondition(NamedTuple):
 
 
 def resolve_write(table: Table, write: Write) -> ResolvedWrite:
+    if write.update:
+        _check_key_is_spared(table, write.attributes, write.update)
     if write.verb in _PUTS:
         parts = key_checks.item_key_parts(table, write.attributes)
-        key_checks.check_index_values(table, write.attributes, by_update=False)
+        key_checks.check_index_values(table, write.attributes)
+        key_checks.check_no_empty_index_key(table, write.attributes, by_update=False)
     else:
         parts = key_checks.key_parts(table, write.attributes)
     if write.update:
@@ -86,24 +89,29 @@ def resolve_write(table: Table, write: Write) -> ResolvedWrite:
     return ResolvedWrite(table, write, parts, table.key.place(parts))
 
 
-def _check_update(table: Table, update: Update) -> None:
+def _check_key_is_spared(table: Table, key: Item, update: Update) -> None:
+    """This outranks an empty key, but not one that does not fit the schema."""
     for path in update.targets:
-        if path[0] in table.key.names:
+        if path[0] in table.key.names and key_checks.fits_exactly(key, table.key.attributes):
             raise validation_error(
                 f"{INVALID}Cannot update attribute {path[0]}. This attribute is part of the key",
                 Stage.SCHEMA,
             )
+
+
+def _check_update(table: Table, update: Update) -> None:
     key_checks.check_paths_stop_at_keys(table, update.paths)
     if table.indexes:
-        key_checks.check_index_values(table, update.literal_assignments(), by_update=True)
+        key_checks.check_index_values(table, update.literal_assignments())
+        key_checks.check_index_types(table, update.result_types())
 
 
 def plan(context: Context, resolved: ResolvedWrite) -> Change:
     table, write, parts, position = resolved
     stored = table.rows.get(position)
     old = None if stored is None else stored.item()
-    if write.update and write.update.written_size() > limits.ITEM_SIZE:
-        raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
+    if write.update:
+        _check_assigned_values(table, write.update)
     if write.condition and not write.condition.matches(old or {}):
         raise _condition_failure(context, resolved, old)
     if old and write.verb is Verb.INSERT:
@@ -123,6 +131,14 @@ def plan(context: Context, resolved: ResolvedWrite) -> Change:
     return change
 
 
+def _check_assigned_values(table: Table, update: Update) -> None:
+    """What AWS finds after all of a transaction's writes are resolved, yet before a condition."""
+    if table.indexes:
+        key_checks.check_no_empty_index_key(table, update.literal_assignments(), by_update=True)
+    if update.written_size() > limits.ITEM_SIZE:
+        raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
+
+
 def _updated(table: Table, write: Write, old: Item | None) -> tuple[Item | None, int]:
     update = write.update
     if old is None and update and update.only_removes:
@@ -134,7 +150,8 @@ def _updated(table: Table, write: Write, old: Item | None) -> tuple[Item | None,
         names = {str(path[0]) for path in update.targets}
         written = {n: new[n] for n in names if n in new and new[n] != before.get(n)}
         key_checks.check_computed_index_types(table, written)
-        key_checks.check_index_values(table, written, by_update=True)
+        key_checks.check_index_values(table, written)
+        key_checks.check_no_empty_index_key(table, written, by_update=True)
     size = item_size(new)
     if size > limits.ITEM_SIZE:
         raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)

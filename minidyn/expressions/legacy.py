@@ -63,11 +63,12 @@ def filter_condition(conditions: Json | None, conditional_operator: str | None) 
 
 
 def key_conditions(conditions: Json) -> Sequence[KeyTest]:
-    """An operator that no key can take keeps its legacy name, for the caller to refuse."""
-    return [
-        KeyTest(attribute, _OPERATORS[name].modern if _OPERATORS[name].on_keys else name, arguments)
-        for attribute, name, arguments in _tests(conditions)
-    ]
+    tests = _tests(conditions)
+    if not all(_OPERATORS[test.operator].on_keys for test in tests):
+        raise validation_error(
+            f"{INVALID}Attempted conditional constraint is not an indexable operation"
+        )
+    return [KeyTest(name, _OPERATORS[operator].modern, values) for name, operator, values in tests]
 
 
 def attribute_updates(updates: Json) -> Update:
@@ -150,7 +151,7 @@ def _test(attribute: str, name: str, raw: list[Json]) -> _Test:
         )
     if name == "BETWEEN" and less_than(arguments[1], arguments[0]):
         raise validation_error(
-            "The BETWEEN condition was provided a range "
+            f"{INVALID}The BETWEEN condition was provided a range "
             "where the lower bound is greater than the upper bound",
             Stage.REQUEST,
         )

@@ -61,7 +61,8 @@ class Tokens:
         around = self._tokens[max(self.position - 1, 0) : self.position + 2]
         near = self._text[around[0].start if self.position else 0 : around[-1].end]
         token = self._tokens[self.position].text
-        return expression_error(self.parameter, f'Syntax error; token: "{token}", near: "{near}"')
+        problem = f'Syntax error; token: "{token}", near: "{near}"'
+        return expression_error(self.parameter, problem.replace("\0", ""))
 
 
 def _token(match: re.Match[str], keywords: Container[str]) -> Token:

@@ -80,12 +80,14 @@ def condition_rules(tree: Node, *, tests_as_operands: bool = False) -> Iterator[
             return is_test(call)
         return tests_as_operands or not is_test(call)
 
-    # Calls are free only while they cannot nest, so the limit always bounds a tree's depth.
-    yield from _operator_count(walk(tree), calls_count=tests_as_operands)
-    yield from _node_rules(tree, _Language("a condition", CONDITION_FUNCTIONS, fits))
+    rules = _node_rules(tree, _Language("a condition", CONDITION_FUNCTIONS, fits))
+    if tests_as_operands:
+        # PartiQL counts first, and stops at the first one too many.
+        return chain(_operator_count(walk(tree), stops_early=True), rules)
+    return chain(rules, _operator_count(walk(tree), stops_early=False))
 
 
-def update_rules(*sections: Sequence[Action]) -> Iterator[Rule]:
+def update_rules(*sections: Sequence[Action], later_first: bool = False) -> Iterator[Rule]:
     verbs = set()
     for section in sections:
         for action in section:
@@ -97,8 +99,8 @@ def update_rules(*sections: Sequence[Action]) -> Iterator[Rule]:
         verbs.add(verb)
     actions = list(chain(*sections))
     parts = (part for action in actions for part in action.parts)
-    yield from _operator_count(walk(*parts), calls_count=True)
-    yield from clashes([action.target.path for action in actions])
+    yield from _operator_count(walk(*parts), stops_early=True)
+    yield from clashes([action.target.path for action in actions[:: -1 if later_first else 1]])
 
 
 def projection_rules(attributes: Sequence[Attribute]) -> Iterator[Rule]:
@@ -157,16 +159,15 @@ def _defined(name: str) -> Rule:
     return lambda values: None if name in values else problem
 
 
-def _operator_count(nodes: Iterable[Node], *, calls_count: bool) -> Iterator[str]:
+def _operator_count(nodes: Iterable[Node], *, stops_early: bool) -> Iterator[str]:
     count = 0
     for node in nodes:
         if isinstance(node, Operation):
             count += len(node.operands) - 1 if node.name in ("AND", "OR") else 1
-        elif isinstance(node, Call) and calls_count:
+        elif isinstance(node, Call):
             count += 1
     if count > limits.EXPRESSION_OPERATORS:
-        # AWS stops counting at the first one too many.
-        counted = limits.EXPRESSION_OPERATORS + 1
+        counted = limits.EXPRESSION_OPERATORS + 1 if stops_early else count
         yield f"The expression contains too many operators; operator count: {counted}"
 
 

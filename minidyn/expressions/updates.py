@@ -28,7 +28,7 @@ from minidyn.expressions.tree import (
     paths_in,
     walk,
 )
-from minidyn.values import Item, Value, numbers
+from minidyn.values import Item, Value, numbers, type_of
 from minidyn.values.normalise import check_depth, sorted_set
 from minidyn.values.sizes import text_size, value_size
 
@@ -74,6 +74,11 @@ class CompiledUpdate:
             str(a.target.path[0]): a.operand.name
             for a in assignments
             if len(a.target.path) == 1 and isinstance(a.operand, Parameter)
+        }
+        self.computed = {
+            str(a.target.path[0]): a.operand
+            for a in actions
+            if len(a.target.path) == 1 and a.operand and a.target.path[0] not in self.literals
         }
 
     def bind(self, values: Values, parameter: str | None = None) -> "Update":
@@ -121,7 +126,8 @@ class CompiledUpdate:
 
 
 def compile_update(actions: Sequence[Action]) -> CompiledUpdate:
-    return CompiledUpdate(actions, update_rules(actions))
+    """For PartiQL which, of two paths that clash, names the later one first."""
+    return CompiledUpdate(actions, update_rules(actions, later_first=True))
 
 
 class Update:
@@ -145,6 +151,16 @@ class Update:
     def literal_assignments(self) -> dict[str, Value]:
         """Each top-level `SET a = :v`, whose outcome is known without the item."""
         return {target: self.values[name] for target, name in self._compiled.literals.items()}
+
+    def result_types(self) -> dict[str, str]:
+        """The type of each other top-level target, where the operation alone decides it."""
+        types = {}
+        for target, operand in self._compiled.computed.items():
+            if isinstance(operand, Parameter):
+                types[target] = type_of(self.values[operand.name])
+            elif not isinstance(operand, Attribute) and operand.name in _COMBINATIONS:
+                types[target], _ = _COMBINATIONS[operand.name]
+        return types
 
     def written_size(self) -> int:
         """What AWS holds to the item size limit before it even tests the condition."""

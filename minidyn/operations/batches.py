@@ -160,11 +160,7 @@ def batch_write_item(context: Context, request: Json) -> Json:
     for number in _process_each(context, [change.table for change in changes], write):
         name, entry = entries[number]
         unprocessed.setdefault(name, []).append(entry)
-    reply: Json = {"UnprocessedItems": unprocessed}
-    if request.get("ReturnItemCollectionMetrics") == "SIZE":
-        # Other writes omit the member when no table has a local index.
-        reply["ItemCollectionMetrics"] = {}
-    return with_metrics_by_table(reply, context, request)
+    return with_metrics_by_table({"UnprocessedItems": unprocessed}, context, request)
 
 
 def _write_of(entry: Json) -> Write:

@@ -245,16 +245,16 @@ def execute_transaction(context: Context, request: Json) -> Json:
         items = transactions.read_all(context, _resolve_all(actions, _resolve_get))
         responses = [{} if item is None else {"Item": item} for item in items]
     else:
-        transactions.write_once(
-            context, request, transactions.STATEMENT_TOKENS, lambda: _write_all(context, actions)
-        )
+        write = partial(_write_all, context, actions, _resolve_all(actions, _resolve_write))
+        transactions.write_once(context, request, transactions.STATEMENT_TOKENS, write)
     return with_metrics_by_table({"Responses": responses}, context, request, transactional=True)
 
 
 def _read_actions(context: Context, listed: Sequence[Json]) -> list[_Action]:
-    parameters = [parameters_of(member) for member in listed]
+    parameters = []
     actions: list[_Action] = []
     for number, member in enumerate(listed):
+        parameters.append(parameters_of(member))
         try:
             actions.append(_read_action(context, member, parameters[number]))
         except DynamoError as error:
@@ -325,8 +325,9 @@ def _resolve_write(table: Table, action: _Action) -> ResolvedWrite:
     return _resolve_statement(table, action.statement, action.key, action.member)
 
 
-def _write_all(context: Context, actions: Sequence[_Action]) -> None:
-    targets = _resolve_all(actions, _resolve_write)
+def _write_all(
+    context: Context, actions: Sequence[_Action], targets: Sequence[ResolvedWrite]
+) -> None:
     try:
         transactions.write_all(context, targets)
     except DynamoError as error:

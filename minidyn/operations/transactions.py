@@ -58,13 +58,12 @@ _GET_ITEM = Structure("TransactGetItem", Get=_GET.required)
 )
 def transact_write_items(context: Context, request: Json) -> Json:
     actions = [_read_action(entry) for entry in request["TransactItems"]]
+    resolvers = [partial(resolve_write, context.table(name), write) for name, write in actions]
     _check_payload([write for _, write in actions])
-
-    def write() -> None:
-        resolvers = [partial(resolve_write, context.table(name), write) for name, write in actions]
-        transactions.write_all(context, transactions.resolve_all(resolvers, blame_all=False))
-
-    transactions.write_once(context, request, transactions.ITEM_TOKENS, write)
+    writes = transactions.resolve_all(resolvers, blame_all=False)
+    transactions.write_once(
+        context, request, transactions.ITEM_TOKENS, lambda: transactions.write_all(context, writes)
+    )
     return with_metrics_by_table({}, context, request, transactional=True)
 
 

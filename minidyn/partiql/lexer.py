@@ -22,6 +22,8 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
 _EXPONENT = re.compile(r"[+-]?[0-9]*+\.?([0-9]*+)[eE]([+-]?)0*+([0-9]*+)")
+is_negative_zero = re.compile(r"-(?=.*[.eE])[0.]+(?:[eE].*)?").fullmatch
+"""Of a decimal only: `-0` is an integer, and has no sign."""
 _INT32 = range(-(2**31), 2**31)
 _SPELLED_OUT = {
     ")": "RIGHT_PAREN",

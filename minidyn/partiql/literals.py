@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from minidyn import limits
 from minidyn.errors import DynamoError, validation_error
-from minidyn.partiql.lexer import exceeds_big_decimal
+from minidyn.partiql.lexer import exceeds_big_decimal, is_negative_zero
 from minidyn.partiql.syntax import Kind, Term
 from minidyn.values import Json, Value
 from minidyn.values.normalise import OPERAND_LEVELS, RESULT_TOO_DEEP, TOO_DEEP, normalise_value
@@ -110,6 +110,10 @@ def _scalar(term: Term, path: str) -> Value:
     match term.token.kind:
         case "string":
             return {"S": term.text}
+        case "number" if is_negative_zero(term.text):
+            raise validation_error(
+                f"Negative zero decimal is not supported under key {path} at {term.token.place}"
+            )
         case "number":
             return _canonical({"N": term.text}, suffix=f" under {path}")
         case "ion":

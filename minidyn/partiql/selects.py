@@ -99,9 +99,10 @@ def _check_attributes(whole: Read, select: Statement) -> None:
     keys.check_keys_are_scalars(schema, select.where)
     for part in (select.where, select.columns):
         key_checks.check_paths_stop_at_keys(whole.table, part.paths if part else ())
-    if whole.index:
+    if whole.index and select.where:
         tests = keys.top_level_tests(select.where, schema.names[:1])
-        if any(test and test.operator in ("=", "IN") for test in tests):
+        names_partition = any(test and test.operator in ("=", "IN") for test in tests)
+        if names_partition and Branches(schema, select.where).are_all_keyed:
             index_checks.check_filter_is_projected(whole)
     if select.columns:
         whole.project = select.columns.flatten

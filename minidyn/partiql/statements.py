@@ -152,7 +152,7 @@ def _check_index_is_simple(context: Context, clauses: Clauses) -> None:
 def _check_form(clauses: Clauses) -> None:
     if clauses.has_table_alias:
         raise validation_error(_ALIASING)
-    _check_source(clauses.verb, clauses.source_names)
+    _check_source(clauses)
     if clauses.has_column_alias:
         raise validation_error(_ALIASING)
     if clauses.verb in ("UPDATE", "DELETE") and len(clauses.source_names) > 1:
@@ -166,11 +166,15 @@ def _check_form(clauses: Clauses) -> None:
         )
 
 
-def _check_source(verb: str, names: list[str]) -> None:
+def _check_source(clauses: Clauses) -> None:
+    verb, names = clauses.verb, clauses.source_names
     if not names:
         raise validation_error("Unexpected from source")
     if verb == "INSERT" and len(names) > 1:
-        raise validation_error("FROM clause may only contain a single table name")
+        raise validation_error(
+            "FROM clause may only contain a single table name in data manipulation statements "
+            f"at {clauses.source.token.place}"
+        )
     if len(names) > 2:
         raise validation_error("A path may contain at most 2 components in the FROM clause")
     if verb != "INSERT" and "" in names:

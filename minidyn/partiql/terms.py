@@ -10,7 +10,7 @@ from itertools import count
 
 from minidyn.errors import DynamoError
 from minidyn.expressions.parser import Parsing
-from minidyn.partiql.lexer import KEYWORDS, Token, Tokens, ill_formed
+from minidyn.partiql.lexer import KEYWORDS, Token, Tokens, ill_formed, is_negative_zero
 from minidyn.partiql.syntax import Clauses, Kind, Term
 
 # AWS states no limit, and is known to take this many.
@@ -128,6 +128,9 @@ class TermParser(ABC):
             name += f" {second_word.kind}"
         if name not in TYPES and name not in UNSUPPORTED_TYPES:
             raise ill_formed("Expected type name")
+        if name in UNSUPPORTED_TYPES and self.tokens.accept("("):
+            self.tokens.expect("number")
+            self.tokens.expect(")")
         return name
 
     def _operand(self) -> Parsing[Term]:
@@ -203,6 +206,9 @@ def _signed(sign: Token, operand: Term) -> Term:
     if sign.kind == "+":
         return operand
     number = operand.text
+    if is_negative_zero(number):
+        # It is refused later, however many signs it has.
+        return operand
     return replace(operand, text=number[1:] if number[0] == "-" else f"-{number}")
 
 

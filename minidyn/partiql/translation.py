@@ -9,6 +9,7 @@ function after its arguments. The engine's own rules run afterwards.
 
 from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import partial
 
 from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions.parser import Parsing, descend
@@ -98,9 +99,7 @@ class Translator:
 
     # Conditions
 
-    def _test(
-        self, term: Term, complaint: str = "The arguments to AND/OR must be Expressions"
-    ) -> Parsing[Node]:
+    def _test(self, term: Term, complaint: str) -> Parsing[Node]:
         node: Node = yield self._compared(term)
         if isinstance(node, Attribute | Parameter):
             raise validation_error(complaint)
@@ -113,7 +112,11 @@ class Translator:
             return _call(term, (yield _each(self._compared, term.operands)), CONDITION_FUNCTIONS)
         if term.kind is not Kind.OPERATOR:
             return self._leaf(term)
-        rule = self._test if term.text in CONNECTIVES else self._compared
+        rule: _Rule = self._compared
+        if term.text == "NOT":
+            rule = partial(self._test, complaint="The argument to NOT must be a Type or Expression")
+        elif term.text in CONNECTIVES:
+            rule = partial(self._test, complaint="The arguments to AND/OR must be Expressions")
         return Operation(term.text, (yield _each(rule, _condition_operands(term))))
 
     def _type_test(self, term: Term) -> Node:

@@ -10,6 +10,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import minidyn
 from conformance.support import definition, index
+from minidyn.emulator.facade import assembly_of
+from minidyn.engine.context import Context
 from tests.property import model_cursors as cursors
 from tests.property.model import Check, Model, View, equalities, key_of
 from tests.property.model_moves import Moves
@@ -352,8 +354,8 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def storage_equals_a_rebuild_from_its_items(self):
-        with self.db._context(None) as context:
-            context.table(TABLE).check()
+        parts = assembly_of(self.db)
+        Context(parts.database, parts.caller()).table(TABLE).check()
 
     @invariant()
     def replaying_the_stream_rebuilds_the_table(self):

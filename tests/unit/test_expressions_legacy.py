@@ -91,8 +91,8 @@ def test_conditional_operator():
 
 
 def test_key_conditions():
-    conditions = {"p": when("EQ", ONE), "c": when("NE", TWO)}
-    assert legacy.key_conditions(conditions) == [("p", "=", (ONE,)), ("c", "NE", (TWO,))]
+    conditions = {"p": when("EQ", ONE), "c": when("LT", TWO)}
+    assert legacy.key_conditions(conditions) == [("p", "=", (ONE,)), ("c", "<", (TWO,))]
 
 
 def test_attribute_updates():

@@ -56,6 +56,7 @@ def new_definition(context: Context, request: Json) -> TableDefinition:
     if request["TableName"].startswith("arn:"):
         check_own_table(context, resource_arn(context, request["TableName"]))
     mode = BillingMode(request.get("BillingMode", BillingMode.PROVISIONED))
+    tags = tags_asked(request.get("Tags", []))
     _check_request(request, mode)
     now, stream = context.timestamp, request.get("StreamSpecification", {})
     table_class, policy = request.get("TableClass"), request.get("ResourcePolicy")
@@ -75,7 +76,7 @@ def new_definition(context: Context, request: Json) -> TableDefinition:
         encryption=encryption_asked(context, request.get("SSESpecification", {})),
         deletion_protection_enabled=request.get("DeletionProtectionEnabled", False),
         settings_replication_mode=request.get("GlobalTableSettingsReplicationMode"),
-        tags=tags_asked(request.get("Tags", [])),
+        tags=tags,
         billing_mode_summary=BillingModeSummary(mode, now)
         if mode is BillingMode.ON_DEMAND
         else None,

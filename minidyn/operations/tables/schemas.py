@@ -117,6 +117,8 @@ def _check_key(owner: Json, defined: Collection[str]) -> None:
 
 def _defined_key_names(owner: Json, defined: Collection[str]) -> list[str]:
     names = _key_names(owner)
+    if len(set(names)) > len(defined):
+        raise validation_error(TOO_FEW_DEFINITIONS)
     if any(name not in defined for name in names):
         raise validation_error(
             INVALID + "Some index key attributes are not defined in AttributeDefinitions. "

@@ -155,7 +155,8 @@ def _check_key(key: str | None) -> None:
 
 def _is_tag_text(text: str, longest: int) -> bool:
     """Whether it is short enough, and all letters, numbers, spaces and a few signs."""
-    return len(text) <= longest and all(
+    utf16_units = len(text.encode("utf-16-le")) // 2
+    return utf16_units <= longest and all(
         character in "+-=._:/@" or unicodedata.category(character)[0] in "LNZ" for character in text
     )
 
