@@ -7,7 +7,8 @@ credentials.
 
 import os
 import re
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import cached_property
 from ipaddress import ip_address
 from typing import Any, NamedTuple, Self
@@ -157,6 +158,33 @@ class Endpoint:
 
     def _failure(self, cause: str) -> click.ClickException:
         return click.ClickException(f"{self._address.url} {cause}")
+
+
+# Never from AWS's variables: a shell that points at production must not redirect a load.
+endpoint_option = click.option(
+    "--endpoint",
+    "address",
+    type=Address.parse,
+    default="http://127.0.0.1:8000",
+    envvar="MINIDYN_ENDPOINT",
+    show_default=True,
+    show_envvar=True,
+    metavar="URL",
+    help="The server.",
+)
+region_option = click.option(
+    "--region", help="The region to ask for.  [default: the environment's]"
+)
+
+
+@contextmanager
+def connected(address: Address, region: str | None) -> Iterator[Endpoint]:
+    """Whatever goes wrong inside ends with one line, not a traceback."""
+    try:
+        with closing(Endpoint(address, region)) as endpoint:
+            yield endpoint
+    except (BotoCoreError, ClientError, DynamoError, LookupError, OSError, ValueError) as error:
+        raise click.ClickException(str(error)) from None
 
 
 def _set_request_aside(params: Json, context: Json, **_: Any) -> None:

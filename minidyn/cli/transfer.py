@@ -1,37 +1,37 @@
 """`minidyn load`, `minidyn export` and `minidyn reset`: commands for a server that is running."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
 import click
-from botocore.exceptions import BotoCoreError, ClientError
 
-from minidyn.cli.remote import Address, Endpoint
+from minidyn.cli.remote import Address, Endpoint, connected, endpoint_option, region_option
 from minidyn.cli.settings import only_table, parameters
 from minidyn.emulator.assembly import Assembly
 from minidyn.engine.database import Options
-from minidyn.errors import DynamoError
 from minidyn.files.exporting import export_all, export_through
 from minidyn.files.loading import COMMAND_LINE, Mode, Seed, read_seed
 from minidyn.files.loading.remote import packed_seed, rehearse, send_seed
 from minidyn.files.loading.updating import counted
 
-# Never from AWS's variables: a shell that points at production must not redirect a load.
-_endpoint = click.option(
-    "--endpoint",
-    "address",
-    type=Address.parse,
-    default="http://127.0.0.1:8000",
-    envvar="MINIDYN_ENDPOINT",
-    show_default=True,
-    show_envvar=True,
-    metavar="URL",
-    help="The server.",
+table_option = click.option(
+    "--table",
+    metavar="NAME",
+    multiple=True,
+    callback=only_table,
+    help="The table for files that name none.",
 )
-_region = click.option("--region", help="The region to ask for.  [default: the environment's]")
+key_option = click.option(
+    "--key", metavar="PK[,SK]", help="Create that table, if missing, with this key."
+)
+param_option = click.option(
+    "--param",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=parameters,
+    help="A template's parameter; repeatable.",
+)
 _allow_remote = click.option(
     "--allow-remote", is_flag=True, help="Write to a host other than loopback."
 )
@@ -39,25 +39,13 @@ _allow_remote = click.option(
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="[TABLE=]PATH...")
-@click.option(
-    "--table",
-    metavar="NAME",
-    multiple=True,
-    callback=only_table,
-    help="The table for files that name none.",
-)
-@click.option("--key", metavar="PK[,SK]", help="Create that table, if missing, with this key.")
-@click.option(
-    "--param",
-    metavar="NAME=VALUE",
-    multiple=True,
-    callback=parameters,
-    help="A template's parameter; repeatable.",
-)
+@table_option
+@key_option
+@param_option
 @click.option("--update", is_flag=True, help="Bring existing tables in line, keeping their items.")
 @click.option("--replace", is_flag=True, help="Leave the files' tables exactly as in the files.")
-@_endpoint
-@_region
+@endpoint_option
+@region_option
 @_allow_remote
 def load(
     files: tuple[str, ...],
@@ -73,7 +61,7 @@ def load(
     """Create tables and items from files."""
     _guard(address, allow_remote)
     progress = sys.stderr.isatty()
-    with _connected(address, region) as endpoint:
+    with connected(address, region) as endpoint:
         options, mode = Options(), Mode.of(update, replace)
         seed = read_seed(
             files,
@@ -115,8 +103,8 @@ def _send(endpoint: Endpoint, seed: Seed, progress: bool) -> None:
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--all", "is_all", is_flag=True, help="Export every table, each to a subfolder.")
 @click.option("--split-by", metavar="ATTRIBUTE", help="Write one export for each of its values.")
-@_endpoint
-@_region
+@endpoint_option
+@region_option
 @click.option("--allow-remote", is_flag=True, expose_value=False, hidden=True)
 def export(
     tables: tuple[str, ...],
@@ -129,7 +117,7 @@ def export(
     """Write a table in DynamoDB's S3 export layout. The endpoint is only read."""
     if len(tables) + is_all != 1:
         raise click.UsageError("give one TABLE or --all, and then DIR")
-    with _connected(address, region) as endpoint:
+    with connected(address, region) as endpoint:
         if is_all:
             parts = export_all(endpoint.call, folder, split_by)
         else:
@@ -139,12 +127,12 @@ def export(
 
 
 @click.command()
-@_endpoint
+@endpoint_option
 @_allow_remote
 def reset(address: Address, allow_remote: bool) -> None:
     """Return a minidyn server to what it was started with."""
     _guard(address, allow_remote)
-    with _connected(address, None) as endpoint:
+    with connected(address, None) as endpoint:
         endpoint.reset()
     click.echo(f"{address.url} is reset")
 
@@ -155,13 +143,3 @@ def _guard(address: Address, allow_remote: bool) -> None:
             f"{address.host} is not loopback, and may hold real data; "
             "give --allow-remote to write to it"
         )
-
-
-@contextmanager
-def _connected(address: Address, region: str | None) -> Iterator[Endpoint]:
-    """Whatever goes wrong inside ends with one line, not a traceback."""
-    try:
-        with closing(Endpoint(address, region)) as endpoint:
-            yield endpoint
-    except (BotoCoreError, ClientError, DynamoError, LookupError, OSError, ValueError) as error:
-        raise click.ClickException(str(error)) from None

@@ -12,6 +12,7 @@ from minidyn.server.console import Console
 from minidyn.server.control import Control, largest_body
 from minidyn.server.loaded_state import LoadedState
 from minidyn.server.origins import OriginPolicy, is_loopback
+from minidyn.server.sql import SqlRoute
 
 
 class Server:
@@ -39,6 +40,8 @@ class Server:
             loaded_state = loaded_state or LoadedState(service, region)
             self._control = Control(service, loaded_state, callers, before_rollback)
             rules = [*self._control.rules(), *Console(service, insight, region).rules()]
+            self._sql = SqlRoute(service.database, callers)
+            rules.append(self._sql.rule())
             app = App(Api(service, callers, log), rules, OriginPolicy(cors, self.is_local), region)
             connection_limits = connection_limits or ConnectionLimits()
             self._http = KeepAliveServer(listening, app, connection_limits, largest_body)
@@ -49,5 +52,6 @@ class Server:
 
     def stop(self) -> None:
         """Free the port, close every connection, and release the snapshots taken through them."""
+        self._sql.close()
         self._http.stop()
         self._control.release_snapshots()

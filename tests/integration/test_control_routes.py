@@ -94,7 +94,7 @@ BAD_BODIES = [
     ("faults", THROTTLE | {"operation": {}}, "unknown operation"),
     ("faults", THROTTLE | {"times": "2"}, "times must be a whole number"),
     ("faults", THROTTLE | {"table": 7}, "table must be"),
-    ("faults", THROTTLE | {"count": 1}, "the members are operation, table, index"),
+    ("faults", THROTTLE | {"count": 1}, "the members are operation, table, times"),
     ("faults", THROTTLE | {"kind": "error", "applied": "no"}, "true or false"),
     ("faults", THROTTLE | {"kind": "unprocessed"}, "does not apply to PutItem"),
     ("clock/advance", {}, "give the step"),

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from minidyn.cli import main
 from minidyn.cli.serve import serve
 from tests.servers import ServeProcess, connect, minidyn_command
 
@@ -43,7 +44,7 @@ def test_a_first_answer_needs_no_heavy_import():
         server.client().request("GET", "/_minidyn/health")
         imported = {line.rpartition("|")[2].strip() for line in server.log.splitlines()}
     assert "minidyn.protocol" in imported
-    assert not imported & {"boto3", "botocore", "sqlite3", "yaml"}
+    assert not imported & {"boto3", "botocore", "minidyn.modelling", "sqlite3", "yaml"}
 
 
 def test_a_log_that_nobody_reads_holds_nothing_up():
@@ -113,12 +114,9 @@ def test_bad_arguments_are_explained(arguments, message, tmp_path):
     assert "Traceback" not in ended.stderr
 
 
-COMMANDS = ["serve", "run", "load", "export", "reset"]
-
-
 def test_help_lists_the_commands():
     listed = minidyn_command("--help").stdout.partition("Commands:")[2]
-    assert re.findall(r"^  (\w+)", listed, re.MULTILINE) == COMMANDS
+    assert re.findall(r"^  (\w+)", listed, re.MULTILINE) == main.list_commands(None)
 
 
 def test_every_option_has_a_variable_and_a_row_in_the_manual():
