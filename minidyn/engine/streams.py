@@ -8,6 +8,8 @@ the first gives the shard's `StartingSequenceNumber`.
 """
 
 from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -25,7 +27,7 @@ from minidyn.storage.definition import KeyElement, Resource
 from minidyn.storage.logs import ChangeLog, LogEntry
 from minidyn.storage.serialisable import Changing
 from minidyn.storage.settings import Status, StreamSpecification
-from minidyn.storage.store import MetadataKind
+from minidyn.storage.store import MetadataKind, Namespace, Store
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 from minidyn.values.arns import region_of
@@ -59,6 +61,13 @@ class Stream(Changing, Resource):
     shard_id: str
     delivered_up_to: int = 0
     """Where in the log the next `lambda_event` starts."""
+    seeds: tuple[tuple[int, int], ...] = ()
+    """The runs of places that a load or a fixture wrote, each as a start and an end, in order."""
+
+    def without_seeds(self, places: range) -> list[range]:
+        starts = [places.start, *(max(end, places.start) for _, end in self.seeds)]
+        ends = [*(min(start, places.stop) for start, _ in self.seeds), places.stop]
+        return list(map(range, starts, ends))
 
     def sequence_number(self, place: int) -> int:
         """The number of the record at `place`: of a fixed width, and higher in a later stream."""
@@ -130,6 +139,26 @@ def close_stream(context: Context, table: Table) -> None:
 
 def save_stream(context: Context, stream: Stream) -> None:
     context.store.put_metadata(context.namespace, STREAMS, stream.arn, stream)
+
+
+def mark_seeded(store: Store, namespace: Namespace, since: Mapping[str, int]) -> None:
+    """Count as seeds the records of each stream from a place on: by default, from its start."""
+    for arn, stream in list(namespace.all(STREAMS).items()):
+        start, end = since.get(arn, 0), namespace.logs[arn].end
+        if any(stream.without_seeds(range(start, end))):
+            earlier = tuple(run for run in stream.seeds if run[0] < start)
+            store.put_metadata(
+                namespace, STREAMS, arn, replace(stream, seeds=(*earlier, (start, end)))
+            )
+
+
+@contextmanager
+def seeding(context: Context) -> Iterator[None]:
+    """Count as seeds the records that the block adds to the caller's streams."""
+    namespace = context.namespace
+    ends = {arn: namespace.logs[arn].end for arn in namespace.all(STREAMS)}
+    yield
+    mark_seeded(context.store, namespace, ends)
 
 
 def find_stream(context: Context, arn: str) -> Stream | None:

@@ -26,7 +26,7 @@ class Summary:
     __slots__ = (
         *("number", "time", "namespace", "origin", "operation", "tables", "index", "keys"),
         *("key_count", "error", "error_text", "read_units", "write_units", "scans"),
-        *("items_read", "items_returned", "details", "region", "authorisation"),
+        *("items_read", "items_returned", "details", "region", "authorisation", "invocation"),
     )
 
     def __init__(self, number: int, exchange: Exchange, origin: Origin | None) -> None:
@@ -36,6 +36,7 @@ class Summary:
         self.namespace = context.namespace.name
         self.region = exchange.caller.region
         self.authorisation = exchange.authorisation
+        self.invocation = exchange.invocation
         self.origin = origin
         self.operation = operation
         self.index: str | None = exchange.request.get("IndexName")

@@ -60,6 +60,8 @@ def failure_section(
     # Newest first, so that the oldest calls are the ones to go if room runs out.
     for call in reversed([*errors, *calls[-CALLS_SHOWN:]]):
         notes = [f"at {call.show_origin()}" if call.origin else "", call.error_text or ""]
+        if call.invocation:
+            notes.insert(0, f"in {call.invocation}")
         notes += explainer.explain(call)
         if call is last_scan:
             notes.append(_SCAN_ORDER)

@@ -1,8 +1,9 @@
 """Notices a loop of GetItems that one batch or Query could replace.
 
 A loop is a run of GetItems from one line, reached from one line of the test, with no other kind
-of call between them. So reading and then writing each item is no loop. A key counts once, which
-leaves out polling, and not at all if the item before it held it, as when following a linked list.
+of call between them. So reading and then writing each item is no loop, nor is one GetItem in each
+of a function's invocations. A key counts once, which leaves out polling, and not at all if the
+item before it held it, as when following a linked list.
 """
 
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import orjson
 
+from minidyn.api.hooks import InvocationId
 from minidyn.engine.reads import Lookup
 from minidyn.insight.origin import Origin
 from minidyn.storage.keys import HASH_SIZE
@@ -26,6 +28,7 @@ class GetLoop(NamedTuple):
 
 @dataclass(slots=True)
 class _Run:
+    invocation: InvocationId | None
     previous: Lookup
     positions: set[bytes] = field(default_factory=set)
     is_one_partition: bool = True
@@ -40,14 +43,16 @@ class GetRuns:
     def end(self) -> None:
         self._runs.clear()
 
-    def extend(self, lookup: Lookup, origin: Origin) -> GetLoop | None:
+    def extend(
+        self, lookup: Lookup, origin: Origin, invocation: InvocationId | None
+    ) -> GetLoop | None:
         """Add a GetItem to the run from its line. Gives the loop, if the run has grown into one."""
         get = lookup.get
         run = self._runs.get((get.table.name, origin))
-        if run is None:
+        if run is None or run.invocation != invocation:
             if len(self._runs) >= _RUNS_KEPT:
                 self.end()
-            self._runs[get.table.name, origin] = _Run(lookup, {get.position})
+            self._runs[get.table.name, origin] = _Run(invocation, lookup, {get.position})
             return None
         previous, run.previous = run.previous, lookup
         positions = run.positions

@@ -236,7 +236,7 @@ class UsageStats:
             self.get_runs.end()
         elif origin:
             for lookup in exchange.context.lookups:
-                if loop := self.get_runs.extend(lookup, origin):
+                if loop := self.get_runs.extend(lookup, origin, exchange.invocation):
                     loops = self._writable(lookup.get.table).get_loops
                     loops[origin] = max(loop, loops.get(origin, loop))
                     _trim(loops, lambda loop: loop.gets)

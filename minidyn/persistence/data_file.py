@@ -96,6 +96,8 @@ class DataFile:
             # Before the log exists, so that the file's own header says whose it is.
             self._connection.execute(f"PRAGMA application_id = {file_format.APPLICATION_ID}")
             persistence.create(self._settings)
+        elif self._connection.execute("PRAGMA user_version").fetchone() < (file_format.VERSION,):
+            persistence.migrate()
         self._connection.execute("PRAGMA journal_mode = WAL")
         self._connection.execute("PRAGMA synchronous = NORMAL")
         # Otherwise the log stays as large as the largest commit, such as a load, until we close.

@@ -15,18 +15,21 @@ from minidyn.engine.backups import BACKUPS
 from minidyn.engine.jobs import BulkOperation, Export, Import
 from minidyn.engine.streams import STREAMS
 from minidyn.engine.transactions import ITEM_TOKENS, STATEMENT_TOKENS
+from minidyn.functions.shards import CURSORS
 from minidyn.storage.definition import TableDefinition
 from minidyn.storage.logs import LogEntry
 from minidyn.storage.rows import Record
 from minidyn.storage.store import MetadataKind, Namespace, Store
 
 APPLICATION_ID = int.from_bytes(b"mdyn")
-VERSION = 1
+VERSION = 2
+"""Format 2 has the schema of format 1. It adds triggers' cursors, and streams' seeds."""
+SET_VERSION = f"PRAGMA user_version = {VERSION}"
 
 # The version is set in the transaction that loads the first data. Until that
 # commits, it reads 0 and the file counts as new: none is ever half seeded.
 SCHEMA = (
-    f"PRAGMA user_version = {VERSION}",
+    SET_VERSION,
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value NOT NULL)",
     "CREATE TABLE spaces (space TEXT PRIMARY KEY)",
     """CREATE TABLE tables (
@@ -50,7 +53,7 @@ SCHEMA = (
 TABLES_BY_SPACE = ("spaces", "tables", "items", "documents", "logs", "log_entries")
 
 _KINDS: tuple[MetadataKind[Any], ...] = (
-    *(STREAMS, BACKUPS, ITEM_TOKENS, STATEMENT_TOKENS),
+    *(STREAMS, CURSORS, BACKUPS, ITEM_TOKENS, STATEMENT_TOKENS),
     *(job.metadata_kind() for job in (Export, Import, BulkOperation)),
 )
 _METADATA = {kind.name: kind for kind in _KINDS}

@@ -9,7 +9,7 @@ import sqlite3
 import orjson
 
 from minidyn.clock import Setting
-from minidyn.persistence.file_format import SCHEMA, TABLES_BY_SPACE, checksum
+from minidyn.persistence.file_format import SCHEMA, SET_VERSION, TABLES_BY_SPACE, checksum
 from minidyn.storage.definition import TableDefinition
 from minidyn.storage.journal import PersistenceError
 from minidyn.storage.keys import HASH_SIZE
@@ -33,6 +33,7 @@ class SqliteWriter:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._waiting: list[tuple[str, tuple[object, ...]]] = []
+        self._is_outdated = False
 
     def create(self, settings: dict[str, str]) -> None:
         """Begin a new file. Like any change, that lasts only if it is committed."""
@@ -40,6 +41,10 @@ class SqliteWriter:
             self._queue(statement)
         for name, value in {**settings, CLOCK_ADVANCE: 0.0}.items():
             self._queue(_SAVE_SETTING, name, value)
+
+    def migrate(self) -> None:
+        """Bring a file of format 1 up to date with its next commit. Its rows need no change."""
+        self._is_outdated = True
 
     def save_namespace(self, name: str, namespace: Namespace | None) -> None:
         for part in TABLES_BY_SPACE:
@@ -118,12 +123,14 @@ class SqliteWriter:
     def commit(self) -> None:
         if not self._waiting:
             return
+        if self._is_outdated:
+            self._queue(SET_VERSION)
         try:
             self._write(self._waiting)
         except sqlite3.Error as error:
             self._waiting = []
             raise PersistenceError(f"minidyn could not write its data file: {error}") from error
-        self._waiting = []
+        self._waiting, self._is_outdated = [], False
 
     def rollback(self) -> None:
         self._waiting = []

@@ -15,6 +15,7 @@ import pytest
 
 from minidyn.api.hooks import Exchange, Hook
 from minidyn.emulator.facade import Emulator, assembly_of
+from minidyn.functions.registry import pass_over_seeds
 from minidyn.storage.journal import Mark
 
 _WENT_TOO_FAR = (
@@ -29,6 +30,7 @@ class Rollback(Hook):
 
     def __init__(self, emulator: Emulator) -> None:
         parts = assembly_of(emulator)
+        self._service = parts.service
         self._lock = parts.database.lock
         self._journal = parts.database.journal
         self._rolled_back = parts.insight.rolled_back
@@ -51,6 +53,7 @@ class Rollback(Hook):
         try:
             yield
         finally:
+            pass_over_seeds(self._service)
             self._end_span()
 
     @contextmanager
@@ -58,6 +61,7 @@ class Rollback(Hook):
         """Undo what any thread does in the block, which is the test so named."""
         with self._lock:
             self._begin_span()
+            pass_over_seeds(self._service)
             earlier_marks = list(self._journal.marks)
             mark = self._journal.mark()
         try:

@@ -114,7 +114,7 @@ def edit(script):
 SPOILT = {
     "text": (rewrite(lambda _: b"notes"), "is not a minidyn data file"),
     "another program's": (replace_with_other_database, "is not a minidyn data file"),
-    "newer": (edit("PRAGMA user_version = 2"), "from a newer minidyn"),
+    "newer": (edit("PRAGMA user_version = 3"), "from a newer minidyn"),
     "no version": (edit("PRAGMA user_version = 0"), "is damaged"),
     "cut in half": (rewrite(lambda data: data[: len(data) // 2]), "is damaged"),
     "cut to its header": (rewrite(lambda data: data[:100]), "is damaged"),

@@ -6,11 +6,12 @@ from functools import partial
 
 from minidyn.engine.database import Caller
 from minidyn.files.errors import LOAD_ERRORS, located
+from minidyn.files.templates.functions import read_functions
 from minidyn.files.templates.roles import read_roles
 from minidyn.files.templates.stacks import Installer, Reading, Stack
 from minidyn.protocol import Service
 
-READERS: list[Callable[[Sequence[Stack]], Installer]] = [read_roles]
+READERS: list[Callable[[Sequence[Stack]], Installer]] = [read_roles, read_functions]
 
 
 def read_application(reading: Reading) -> list[Installer]:

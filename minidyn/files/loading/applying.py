@@ -9,6 +9,7 @@ from itertools import islice
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller
+from minidyn.engine.streams import seeding
 from minidyn.engine.tables import changeable_table
 from minidyn.engine.writes import Write, apply_change, plan, resolve_write
 from minidyn.files.definitions import Definition
@@ -66,7 +67,8 @@ def apply_seed(
         if is_restart and mode is Mode.ADD:
             load.compare()
         else:
-            with progress_bar(seed, label, progress) as advance:
+            context = Context(service.database, caller)
+            with progress_bar(seed, label, progress) as advance, seeding(context):
                 load.apply(advance, seeds_old_tables=mode is Mode.REPLACE or not is_restart)
         install_application(service, caller, seed.installers, load.outcome.notices.append)
         if report:

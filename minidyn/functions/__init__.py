@@ -1,0 +1,14 @@
+"""Lambda functions, and the triggers that hand them a table's stream.
+
+definitions    a function, a trigger and its settings
+filters        the patterns that choose a trigger's records
+registry       those that an emulator has
+shards         a trigger's place in its stream: its next batch, and what a failure does to it
+delivery       hands out batches until there are none; `results` is what comes of it
+runtime        what Lambda's Python runtime does around a handler
+in_process     runs a handler in the caller's thread, with its own variables, modules and role
+isolation      how the process comes to hold several sets of those
+remote         runs one in a child process, at an endpoint, or as a command
+background     a server's delivery, on threads
+status         each trigger's backlog and last outcomes, for the console
+"""

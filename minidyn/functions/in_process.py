@@ -1,0 +1,147 @@
+"""`invoke`, `trigger` and `deliver`, which run handlers in the caller's thread."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+import orjson
+
+from minidyn.functions import runtime
+from minidyn.functions.definitions import Code, Function, Handler, Trigger
+from minidyn.functions.delivery import Drain, Request
+from minidyn.functions.isolation import Sandbox
+from minidyn.functions.registry import Running, functions_of, running
+from minidyn.functions.results import Delivery
+from minidyn.functions.shards import PAYLOAD_SIZE, Shard
+from minidyn.protocol import Service
+
+
+@dataclass
+class _Warm:
+    sandbox: Sandbox
+    handler: Handler | None = None
+
+
+class InProcess:
+    def __init__(self, service: Service, warn: Callable[[str], None]) -> None:
+        self._service = service
+        self._functions = functions_of(service)
+        self._warn = warn
+
+    def environment(self, name: str) -> dict[str, str]:
+        function = self._functions.find(name)
+        for notice in function.notices:
+            self._warn(notice)
+        return dict(function.variables)
+
+    def invoke(self, name: str, event: object) -> Any:
+        __tracebackhide__ = True
+        function = self._functions.find(name)
+        try:
+            payload = json.dumps(event, allow_nan=False, ensure_ascii=False).encode()
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"an event must be JSON: {error}") from None
+        if len(payload) > PAYLOAD_SIZE:
+            raise ValueError("RequestEntityTooLargeException: an event may be at most 6 MB")
+        request = Request(self._functions.next_invocation(function), str(uuid4()), payload)
+        return self._run_code(function, request, json.loads(payload))
+
+    def handler(self, given: object) -> Function | Handler:
+        """What `Emulator.trigger` was given, once it is known that it can run."""
+        if callable(given):
+            return given
+        if not isinstance(given, str):
+            raise TypeError(f"a handler is a callable or a loaded function's name, not {given!r}")
+        function = self._functions.find(given)
+        self._warm_up(function)
+        return function
+
+    def deliver(self, raise_errors: bool) -> Delivery:
+        __tracebackhide__ = True
+        with self._service.database.lock:
+            shards = self._functions.shards()
+            for shard in shards:
+                shard.trigger.check()
+        drain = Drain(self._functions, self._run, self._can_run, prepare=self._prepare)
+        drain.to_the_end()
+        if drain.errors and raise_errors:
+            first, *others = drain.errors
+            if others:
+                first.add_note(f"and {len(others):,} more; see deliver(raise_errors=False)")
+            raise first
+        return drain.delivery
+
+    def _can_run(self, shard: Shard) -> bool:
+        function = shard.trigger.function
+        if shard.trigger.stand_in or isinstance(function.code, Code):
+            return True
+        if shard.backlog():
+            self._warn(f"{function.place}: its trigger is passed over, as {function.code}")
+        return False
+
+    def _prepare(self, shard: Shard) -> None:
+        if shard.trigger.stand_in is None:
+            self._warm_up(shard.trigger.function, self._functions.access_key_of(shard))
+
+    def _run(self, trigger: Trigger, request: Request) -> Any:
+        __tracebackhide__ = True
+        event, function = orjson.loads(request.payload), trigger.function
+        if not callable(trigger.stand_in):
+            return self._run_code(function, request, event)
+        with _as(Running(request.id, request.access_key)):
+            return json.loads(runtime.call(trigger.stand_in, function, event, request.request_id))
+
+    def _run_code(self, function: Function, request: Request, event: Any) -> Any:
+        __tracebackhide__ = True
+        with self._inside(function, Running(request.id, request.access_key)) as handler:
+            return json.loads(runtime.call(handler, function, event, request.request_id))
+
+    def _warm_up(self, function: Function, access_key: str | None = None) -> None:
+        """Import the handler, so that a failure to is not taken for an invocation's."""
+        warm = self._functions.warm.get(function)
+        if warm is None or warm.handler is None:
+            with self._inside(function, Running(None, access_key)):
+                pass
+
+    @contextmanager
+    def _inside(self, function: Function, current: Running) -> Iterator[Handler]:
+        __tracebackhide__ = True
+        code = function.code
+        if not isinstance(code, Code):
+            raise ValueError(f"{function.place}: it cannot run in this process, as {code}")
+        warm = self._warm(function, code)
+        with ExitStack() as stack:
+            if function.role:
+                with self._service.database.lock:
+                    role = function.role()
+                stack.enter_context(self._service.roles.held_to(role))
+            stack.enter_context(warm.sandbox.entered())
+            stack.enter_context(_as(current._replace(resume=warm.sandbox.show_modules)))
+            if warm.handler is None:
+                with warm.sandbox.keeping_changes():
+                    warm.handler = runtime.import_handler(function, code)
+            yield warm.handler
+
+    def _warm(self, function: Function, code: Code) -> _Warm:
+        database, kept = self._service.database, self._functions.warm
+        with database.lock:
+            if function not in kept:
+                for notice in function.notices:
+                    self._warn(notice)
+                variables = runtime.variables_of(function, code)
+                sandbox = Sandbox(variables, code.folders, runtime.module_of(code))
+                database.journal.put(kept, function, _Warm(sandbox))
+            warm: _Warm = kept[function]
+        return warm
+
+
+@contextmanager
+def _as(current: Running) -> Iterator[None]:
+    token = running.set(current)
+    try:
+        yield
+    finally:
+        running.reset(token)

@@ -1,0 +1,183 @@
+"""The functions and triggers that an emulator has, and which invocation a request belongs to."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from difflib import get_close_matches
+from functools import partial
+from itertools import count
+from typing import Any, NamedTuple
+
+from minidyn.api.hooks import Exchange, Hook, InvocationId
+from minidyn.engine import streams
+from minidyn.engine.database import DEFAULT_ACCESS_KEY
+from minidyn.functions.definitions import Function, FunctionReader, Handler, Settings, Trigger
+from minidyn.functions.shards import Outcome, Shard
+from minidyn.protocol import Service
+from minidyn.storage.tables import Table
+from minidyn.values.arns import Arn, partition_of
+
+_NAMES_OFFERED = 8
+_OUTCOMES_KEPT = 20
+
+
+class Running(NamedTuple):
+    """An invocation in this process."""
+
+    id: InvocationId | None
+    """None while its code is imported ahead of it."""
+    access_key: str | None
+    """That of the namespace whose records it has, if keys are isolated."""
+    resume: Callable[[], None] = lambda: None
+    """Called after each of its requests, during which another function may have run."""
+
+
+running: ContextVar[Running | None] = ContextVar("minidyn invocation", default=None)
+
+
+class Functions(Hook):
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.database = service.database
+        self.standing: tuple[Trigger, ...] = ()
+        """Those of the command line. They are in every namespace, and outlast a reset."""
+        self.busy: set[tuple[str, str]] = set()
+        """The keys of the shards whose batch is with a handler."""
+        self.outcomes: defaultdict[tuple[str, str], deque[Outcome]]
+        self.outcomes = defaultdict(partial(deque, maxlen=_OUTCOMES_KEPT))
+        """By shard. Like the call log, they are not rolled back."""
+        self.elsewhere: dict[str, InvocationId] = {}
+        """The invocations under way in other processes, by the name in their session token."""
+        self.warm: dict[Function, Any] = {}
+        """What `in_process` has imported. It is journalled: a rollback brings a cold start."""
+        self.drain: Callable[[], None] | None = None
+        """Set while a server delivers in the background. It returns when that has caught up."""
+        self._readers: Mapping[str, FunctionReader] = {}
+        self._triggers: dict[str, tuple[Trigger, ...]] = {}
+        """By namespace."""
+        self._invocations = 0
+        self._triggers_made = count(1)
+
+    def reset(self) -> None:
+        for name in ("_readers", "_triggers", "warm"):
+            self.database.journal.assign(self, name, {})
+
+    def find(self, name: str) -> Function:
+        if not isinstance(name, str):
+            raise TypeError(f"expected the name of a loaded function, not {name!r}")
+        if name not in self._readers:
+            nearest = get_close_matches(name, self._readers, _NAMES_OFFERED, 0)
+            known = f"nearest: {', '.join(nearest)}" if nearest else "no template has loaded any"
+            raise LookupError(f"no function {name!r}; {known}")
+        with self.database.lock:
+            return self._readers[name]()
+
+    def define(
+        self, namespace: str, readers: Mapping[str, FunctionReader], triggers: Sequence[Trigger]
+    ) -> None:
+        """Add a load's functions and triggers, undoably, in place of namesakes and of theirs."""
+        self.database.journal.assign(self, "_readers", {**self._readers, **readers})
+        earlier = self._triggers.get(namespace, ())
+        kept = (each for each in earlier if each.sees_seeds or each.function.name not in readers)
+        self._put_triggers(namespace, (*kept, *triggers))
+
+    def add_trigger(self, table: Table, handler: Function | Handler, settings: Settings) -> None:
+        """Call inside `atomically`."""
+        check_stream(table)
+        if isinstance(handler, Function):
+            function, stand_in = handler, None
+        else:
+            named = handler.func if isinstance(handler, partial) else handler
+            name = getattr(named, "__name__", type(named).__name__)
+            function, stand_in = self.unlisted(name, table.definition.region), handler
+        trigger = Trigger(
+            id=f"trigger {next(self._triggers_made)}",
+            table=table.name,
+            function=function,
+            settings=settings,
+            stand_in=stand_in,
+            sees_seeds=True,
+        )
+        self._put_triggers(table.namespace, (*self._triggers.get(table.namespace, ()), trigger))
+
+    def unlisted(self, name: str, region: str, timeout: int = 900) -> Function:
+        """A function that no template states."""
+        account_id = self.database.options.account_id
+        arn = Arn(partition_of(region), "lambda", region, account_id, f"function:{name}")
+        return Function(key=name, name=name, arn=str(arn), timeout=timeout)
+
+    def shards(self, only: str | None = None) -> list[Shard]:
+        """Each trigger in each namespace, or in one. Call under the lock."""
+        return [
+            Shard(self.database, name, trigger)
+            for name in self.database.store.namespaces
+            if only in (None, name)
+            for trigger in (*self._triggers.get(name, ()), *self.standing)
+        ]
+
+    def access_key_of(self, shard: Shard) -> str | None:
+        """If keys are isolated, the one by which a function reaches the shard's tables."""
+        return shard.namespace if self.database.options.isolate == "access-key" else None
+
+    def next_invocation(self, function: Function) -> InvocationId:
+        with self.database.lock:
+            self.database.journal.assign(self, "_invocations", self._invocations + 1)
+            return InvocationId(function.key, self._invocations)
+
+    @contextmanager
+    def running_elsewhere(self, function: Function, invocation: InvocationId) -> Iterator[None]:
+        self.elsewhere[function.name] = invocation
+        try:
+            yield
+        finally:
+            self.elsewhere.pop(function.name, None)
+
+    def before_lock(self, exchange: Exchange) -> None:
+        caller = exchange.caller
+        if current := running.get():
+            exchange.invocation = current.id
+            if current.access_key and caller.access_key == DEFAULT_ACCESS_KEY:
+                exchange.caller = caller._replace(access_key=current.access_key)
+        elif self.elsewhere:
+            exchange.invocation = self.elsewhere.get(caller.role or "")
+
+    def after_release(self, exchange: Exchange) -> None:
+        if current := running.get():
+            current.resume()
+
+    def _put_triggers(self, namespace: str, triggers: tuple[Trigger, ...]) -> None:
+        self.database.journal.put(self._triggers, namespace, triggers, namespace=namespace)
+        for trigger in triggers:
+            Shard(self.database, namespace, trigger).begin()
+
+
+def find_functions(service: Service) -> Functions | None:
+    return next((hook for hook in service.hooks if isinstance(hook, Functions)), None)
+
+
+def functions_of(service: Service) -> Functions:
+    """Attached on first use, so that an emulator with no functions pays nothing for them."""
+    with service.database.lock:
+        if (functions := find_functions(service)) is None:
+            service.attach(functions := Functions(service))
+        return functions
+
+
+def check_stream(table: Table) -> None:
+    if table.definition.stream_specification is None:
+        raise ValueError(
+            f"Stream not found: table {table.name!r} has no stream; give it a StreamSpecification"
+        )
+
+
+def pass_over_seeds(service: Service) -> None:
+    """Keep all that has been written so far from the triggers of templates."""
+    store = service.database.store
+
+    def mark() -> None:
+        for namespace in store.namespaces.values():
+            streams.mark_seeded(store, namespace, since={})
+
+    if find_functions(service):
+        service.database.atomically(mark)
