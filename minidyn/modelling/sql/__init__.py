@@ -9,8 +9,6 @@ import threading
 from itertools import count
 from typing import NamedTuple
 
-import orjson
-
 from minidyn.engine.context import Context
 from minidyn.engine.database import Caller, Database
 from minidyn.modelling.sql.names import Spelling, quoted, stand_in
@@ -20,8 +18,6 @@ from minidyn.modelling.sql.relations import Relation, TableCopy, find_relation
 from minidyn.modelling.sql.results import FORMATS, Result
 
 __all__ = ["FORMATS", "Result", "Sql", "SqlError"]
-
-_ROWS_PER_INSERT = 20_000
 
 
 class _Loaded(NamedTuple):
@@ -53,7 +49,7 @@ class Sql:
             if query.lists_relations:
                 return self._listing()
             relations = {path: find_relation(self._tables, path) for path in query.paths}
-            spelling = Spelling.for_names(each.attributes for each in relations.values())
+            spelling = Spelling.for_names(each.columns for each in relations.values())
             self._drop_outdated()
             names = {path: self._load(relation, spelling) for path, relation in relations.items()}
             return Result.of(*query.run(names, spelling))
@@ -80,10 +76,10 @@ class Sql:
 
     def _listing(self) -> Result:
         rows = [
-            (relation.name, *column)
+            (relation.name, name, column.type, column.note)
             for table in self._tables.values()
             for relation in (table.whole, *table.entities.values())
-            for column in relation.description
+            for name, column in relation.columns.items()
         ]
         return Result.of(
             [(name, "VARCHAR") for name in ("relation", "column", "type", "note")], rows
@@ -99,21 +95,14 @@ class Sql:
         if (relation, spelling) in self._loaded:
             return self._loaded[relation, spelling].name
         name = stand_in(relation.name, next(self._numbers))
-        columns = relation.columns()
-        select = ", ".join(
-            f"unnest(?::JSON::{column.type}[]) AS {quoted(spelling.of(attribute))}"
-            for attribute, column in columns.items()
-        )
+        columns = relation.columns
+        declared = ", ".join(f"{quoted(spelling.of(n))} {c.type}" for n, c in columns.items())
+        unpacked = ", ".join(f"unnest(?::JSON::{column.type}[])" for column in columns.values())
+        insert = f"INSERT INTO {quoted(name)} SELECT {unpacked}"
         try:
-            for start in range(0, len(relation.records) or 1, _ROWS_PER_INSERT):
-                batch = [
-                    orjson.dumps(column.values[start : start + _ROWS_PER_INSERT]).decode()
-                    for column in columns.values()
-                ]
-                verb = "INSERT INTO {}" if start else "CREATE TABLE {} AS"
-                self._duckdb.execute(f"{verb.format(quoted(name))} SELECT {select}", *batch)
+            self._duckdb.execute(f"CREATE TABLE {quoted(name)} ({declared})")
+            self._duckdb.execute_many(insert, relation.batches())
         except SqlError as error:
-            self._duckdb.stop()  # It holds part of the relation.
             raise SqlError(f"{relation.name} could not be read: {error}") from None
         self._loaded[relation, spelling] = _Loaded(name, self._tables[relation.path[0]])
         return name

@@ -9,11 +9,12 @@ import pickle
 import subprocess
 import sys
 import weakref
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
-from minidyn.files.extras import import_extra
+from minidyn.files.extras import MissingExtraError, import_extra
 from minidyn.modelling.sql import worker
 from minidyn.modelling.sql.names import revealed
 
@@ -42,7 +43,6 @@ class DuckDB:
         return self._process is not None and self._process.poll() is None
 
     def start(self) -> None:
-        import_extra("duckdb", extra="sql", needed_for="SQL")
         self.stop()
         self._process = subprocess.Popen(
             [sys.executable, "-P", Path(worker.__file__), *map(str, (SECONDS, MEGABYTES, ROWS))],
@@ -53,30 +53,59 @@ class DuckDB:
             start_new_session=True,  # Ctrl-C is ours to handle.
         )
         self._end = weakref.finalize(self, _end, self._process)
+        try:
+            import_extra("duckdb", extra="sql", needed_for="SQL")  # While the process starts.
+        except MissingExtraError:
+            self.stop()
+            raise
 
     def stop(self) -> None:
         if self._process:
             self._end()
 
     def execute(self, statement: str, *parameters: str) -> Reply:
+        with self._pipes() as (requests, replies):
+            _send(requests, statement, parameters)
+            reply = pickle.load(replies)
+        return _checked(reply)
+
+    def execute_many(self, statement: str, batches: Iterable[Sequence[str]]) -> None:
+        """Each batch is made while DuckDB works on the one before. An error ends the process."""
+        with self._pipes() as (requests, replies):
+            is_waiting = False
+            for parameters in batches:
+                if is_waiting:
+                    _checked(pickle.load(replies))
+                _send(requests, statement, parameters)
+                is_waiting = True
+            if is_waiting:
+                _checked(pickle.load(replies))
+
+    @contextmanager
+    def _pipes(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         process = self._process
         assert process and process.stdin and process.stdout
         try:
-            pickle.dump((statement, parameters), process.stdin)
-            process.stdin.flush()
-            reply = pickle.load(process.stdout)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            self.stop()
+            yield process.stdin, process.stdout
+        except BaseException as error:
+            self.stop()  # A reply that is still to come would be taken for the next one.
             if process.returncode == worker.OUT_OF_TIME:
                 raise SqlError(f"the query passed the time limit of {SECONDS} seconds") from None
-            raise SqlError("DuckDB's process ended, perhaps for lack of memory") from None
-        except BaseException:
-            self.stop()  # Its reply would be taken for that of the next statement.
+            if isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError):
+                raise SqlError("DuckDB's process ended, perhaps at the memory limit") from None
             raise
-        if isinstance(reply, str):
-            # The line that DuckDB quotes is of the rewritten query.
-            raise SqlError(revealed(reply.partition("\n\nLINE ")[0]))
-        return Reply(*reply)
+
+
+def _send(requests: IO[bytes], statement: str, parameters: Sequence[str]) -> None:
+    pickle.dump((statement, parameters), requests)
+    requests.flush()
+
+
+def _checked(reply: Any) -> Reply:
+    if isinstance(reply, str):
+        # The line that DuckDB quotes is of the rewritten query.
+        raise SqlError(revealed(reply.partition("\n\nLINE ")[0]))
+    return Reply(*reply)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

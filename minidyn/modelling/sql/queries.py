@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from minidyn.modelling.sql.names import Spelling
+from minidyn.modelling.sql.names import Spelling, revealed
 from minidyn.modelling.sql.process import DuckDB, Reply, SqlError
 from minidyn.values import Json
 
@@ -57,7 +57,12 @@ class Query:
         self._respell({tuple(map(str.lower, path)) for path in names}, spelling)
         tree = orjson.dumps(self._tree).decode()
         ((text,),) = self._duckdb.execute("SELECT json_deserialize_sql(?)", tree).rows
-        return self._duckdb.execute(f"BEGIN TRANSACTION READ ONLY; {text}")
+        reply = self._duckdb.execute(f"BEGIN TRANSACTION READ ONLY; {text}")
+        if any(node.get("type") == "SHOW_REF" for node in self._nodes):
+            # The rows of DESCRIBE and SUMMARIZE hold the names of columns.
+            rows = [tuple(revealed(c) if isinstance(c, str) else c for c in r) for r in reply.rows]
+            return reply._replace(rows=rows)
+        return reply
 
     def _respell(self, paths: set[tuple[str, ...]], spelling: Spelling) -> None:
         sources = [node for node in self._nodes if "sample" in node and "alias" in node]

@@ -1,66 +1,58 @@
 """The relations of a table as it was at one moment: the whole, and one for each entity type."""
 
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self, TypeVar
 
+import orjson
+
 from minidyn.insight.entities import entity_type
-from minidyn.modelling.sql.columns import Column, column_of, note_on
+from minidyn.modelling.sql.columns import Column, Shape, column_of
 from minidyn.modelling.sql.names import quoted
 from minidyn.modelling.sql.process import SqlError
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Table
-from minidyn.values import Value
 
 Found = TypeVar("Found")
 
 _MOST_CELLS = 50_000_000
 _NAMES_SUGGESTED = 20
-_EMPTY_KEYS: dict[str, Value] = {"S": {"S": ""}, "N": {"N": "0"}, "B": {"B": ""}}
+_ITEMS_AT_ONCE = 100
+_BYTES_PER_BATCH = 2_000_000
 
 
-@dataclass(eq=False)
 class Relation:
-    path: tuple[str, ...]
-    """The table, and then any entity type."""
-    key_types: dict[str, str]
-    records: list[Record] = field(default_factory=list)
-    attributes: dict[str, object] = field(default_factory=dict)
-    """An ordered set: the key, and then the other attributes in order of first sight."""
-
-    def __post_init__(self) -> None:
-        self.attributes.update(self.key_types)
-
-    @property
-    def name(self) -> str:
-        """As a query would have it."""
-        return ".".join(map(quoted, self.path))
-
-    def columns(self) -> dict[str, Column]:
-        if len(self.records) * len(self.attributes) > _MOST_CELLS:
-            raise SqlError(
-                f"{self.name} has {len(self.records):,} rows of {len(self.attributes):,} columns, "
-                f"and the limit is {_MOST_CELLS:,} cells"
-            )
-        if not self.records:
-            return {
-                name: Column(column_of([_EMPTY_KEYS[kind]]).type, [])
-                for name, kind in self.key_types.items()
-            }
-        items = list(map(Record.item, self.records))
-        return {name: column_of([item.get(name) for item in items]) for name in self.attributes}
+    def __init__(self, path: tuple[str, ...], key_types: Mapping[str, str]) -> None:
+        """`path` is the table, and then any entity type."""
+        self.path = path
+        self.name = ".".join(map(quoted, path))
+        self.records: list[Record] = []
+        self.shape = Shape()
+        for name, kind in key_types.items():
+            self.shape.fields[name].kinds.add(kind)
 
     @cached_property
-    def description(self) -> list[tuple[str, str, str]]:
-        """Each column's name, type and note."""
-        values = defaultdict(list, {name: [_EMPTY_KEYS[k]] for name, k in self.key_types.items()})
-        for record in self.records:
-            for name, value in record.item().items():
-                values[name].append(value)
-        columns = ((name, column_of(present)) for name, present in values.items())
-        return [(name, column.type, note_on(column)) for name, column in columns]
+    def columns(self) -> dict[str, Column]:
+        """The key, and then the other attributes in order of first sight."""
+        return {name: column_of(shape) for name, shape in self.shape.fields.items()}
+
+    def batches(self) -> Iterator[list[str]]:
+        """The rows, some at a time, as a JSON array for each column."""
+        if len(self.records) * len(self.columns) > _MOST_CELLS:
+            raise SqlError(f"its rows and columns pass the limit of {_MOST_CELLS:,} cells")
+        batch: dict[str, list[bytes]] = defaultdict(list)
+        size = 0
+        for number, records in enumerate(chunks := _chunks(self.records), 1):
+            items = list(map(Record.item, records))
+            for name, column in self.columns.items():
+                values = column.convert([item.get(name) for item in items])
+                batch[name].append(orjson.dumps(values)[1:-1])
+                size += len(batch[name][-1])
+            if size > _BYTES_PER_BATCH or number == len(chunks):
+                yield [f"[{b','.join(parts).decode()}]" for parts in batch.values()]
+                batch, size = defaultdict(list), 0
 
 
 @dataclass
@@ -82,9 +74,10 @@ class TableCopy:
 
     @cached_property
     def whole(self) -> Relation:
-        whole = Relation((self.name,), self.key_types, self.records)
+        whole = Relation((self.name,), self.key_types)
+        whole.records = self.records
         for group in self._groups.values():
-            whole.attributes.update(group.attributes)
+            whole.shape.merge(group.shape)
         return whole
 
     @cached_property
@@ -92,15 +85,23 @@ class TableCopy:
         """By entity type. The items that have none are under the empty name."""
         groups: dict[str, Relation] = {}
         key_names = tuple(self.key_types)
-        for record in self.records:
-            item = record.item()
-            entity = entity_type(item, key_names)
-            name = entity.name if entity else ""
-            if name not in groups:
-                groups[name] = Relation((self.name, name), self.key_types)
-            groups[name].records.append(record)
-            groups[name].attributes.update(item)
+        for records in _chunks(self.records):
+            items = defaultdict(list)
+            for record in records:
+                item = record.item()
+                entity = entity_type(item, key_names)
+                name = entity.name if entity else ""
+                if name not in groups:
+                    groups[name] = Relation((self.name, name), self.key_types)
+                groups[name].records.append(record)
+                items[name].append(item)
+            for name, alike in items.items():
+                groups[name].shape.add_maps(alike)
         return groups
+
+
+def _chunks(records: list[Record]) -> list[list[Record]]:
+    return [records[at : at + _ITEMS_AT_ONCE] for at in range(0, len(records), _ITEMS_AT_ONCE)]
 
 
 def find_relation(tables: Mapping[str, TableCopy], path: tuple[str, ...]) -> Relation:
