@@ -293,6 +293,12 @@ def test_a_transaction_of_reads_keeps_paths_nested(sql):
 
 
 @pytest.mark.measured
+def test_exists_fails_on_a_second_value_for_a_key(sql):
+    check = f"EXISTS(SELECT * FROM $t {AT_KEY} AND pk = 'b')"
+    assert sql.reasons(check) == [failure("ConditionalCheckFailed", FAILED)]
+
+
+@pytest.mark.measured
 def test_exists_does_not_need_its_item(sql):
     check = f"EXISTS(SELECT * FROM $t {ELSEWHERE} AND n IS %s)"
     assert sql.reasons(check % "NOT MISSING") == [failure("ConditionalCheckFailed", FAILED)]

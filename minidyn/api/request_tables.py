@@ -25,7 +25,7 @@ _ACTIONS = {
 }
 _READS = ("BatchGet", "Describe", "Get", "List", "PartiQLSelect", "Query", "Scan", "Search")
 _LISTS_OF_ATTRIBUTES = (
-    *("Key", "Item", "ExclusiveStartKey", "AttributesToGet", "AttributeUpdates", "Expected"),
+    *("Item", "ExclusiveStartKey", "AttributesToGet", "AttributeUpdates", "Expected"),
     *("KeyConditions", "QueryFilter", "ScanFilter"),
 )
 _NAMES = ("SourceTableName", "TargetTableName", "GlobalTableName")
@@ -75,7 +75,7 @@ class Subject(NamedTuple):
             return None
 
     def attributes(self) -> set[str]:
-        """The top-level attributes that it names, up to the first expression that is invalid."""
+        """The top-level attributes that it names outside `Key`, up to an invalid expression."""
         listed = members_of(self.members, *_LISTS_OF_ATTRIBUTES).values()
         names = {name for some in listed for name in some}
         with suppress(DynamoError):
@@ -96,6 +96,9 @@ class Subject(NamedTuple):
             yield from placeholders.update(members["UpdateExpression"]).targets
         for name, text in members_of(members, "ConditionExpression", "FilterExpression").items():
             yield from placeholders.condition(name, text).paths
+        if "KeyConditionExpression" in members:
+            tests = placeholders.key_condition(members["KeyConditionExpression"])
+            yield from ((test.attribute,) for test in tests)
 
     def _values(self, names: Collection[str] | None) -> Item:
         if names is None:

@@ -19,6 +19,7 @@ from minidyn.iam.policies import Policy, read_resource_policy
 from minidyn.storage.store import Namespace
 
 _DENIALS_EXPLAINED = 3
+_FIND_A_TABLE_FIRST = ITEM_ACTIONS | {"GetRecords", "SearchVectors"}
 _BEFORE_AUTHORISATION = ("ValidationException", "SerializationException")
 
 
@@ -44,7 +45,7 @@ def enforce(role: Role, exchange: Exchange) -> None:
     operation = exchange.operation
     goes_on = operation == "BatchExecuteStatement" or (operation == "ExecuteStatement" and used)
     # Other handlers may act with no table to hand, as CreateTable's does.
-    is_harmless = needs[0].action in (*ITEM_ACTIONS, "GetRecords") or not needs[0].subjects
+    is_harmless = needs[0].action in _FIND_A_TABLE_FIRST or not needs[0].subjects
     if is_harmless and not goes_on:
         _check_form(exchange)
     exchange.authorisation.denials = tuple(dict.fromkeys(lines))

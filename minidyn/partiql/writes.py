@@ -23,10 +23,11 @@ def key_named(schema: KeySchema, statement: Statement) -> Item:
     keys.check_keys_are_scalars(schema, statement.where)
     key: Item = {}
     for test in filter(None, keys.top_level_tests(statement.where, schema.names)):
-        if (
-            test.operator == "="
-            and key.setdefault(test.attribute, test.values[0]) != test.values[0]
-        ):
+        if test.operator != "=":
+            continue
+        is_second_value = key.setdefault(test.attribute, test.values[0]) != test.values[0]
+        # To an EXISTS, that is just a condition that fails.
+        if is_second_value and statement.verb != "EXISTS":
             raise validation_error(
                 f"Multiple conditions on same key {test.attribute}. "
                 "Only single item Update/Insert/Delete are supported"
@@ -52,9 +53,10 @@ def conditions(schema: KeySchema, statement: Statement) -> list[Node]:
     """The clauses of the WHERE that say more than which item is meant."""
     if statement.where is None:
         return []
+    naming = [KeyTest(name, "=", (value,)) for name, value in key_named(schema, statement).items()]
     tests = keys.top_level_tests(statement.where, schema.names)
     paired = zip(clauses(statement.where.tree), tests, strict=True)
-    return [clause for clause, test in paired if test is None or test.operator != "="]
+    return [clause for clause, test in paired if test not in naming]
 
 
 def resolve_statement(

@@ -233,6 +233,12 @@ BEFORE_THE_DENIAL = {
             )
         },
     ),
+    "a search's unused name": (
+        "search_vectors",
+        APP
+        | {"IndexName": "nope", "SearchVector": [{"N": "1"}], "TopK": 1}
+        | {"ProjectionExpression": "a", "ExpressionAttributeNames": {"#unused": "b"}},
+    ),
     "no ARN": ("list_tags_of_resource", {"ResourceArn": "app"}),
 }
 AFTER_THE_DENIAL = {
@@ -259,6 +265,16 @@ def test_an_error_of_state_is_hidden(app, method, asked):
 def test_a_fence_does_not_hide_a_missing_table(app):
     with app.db.role(policy=fence("z")), raises_aws("ResourceNotFoundException"):
         app.client.get_item(TableName="nope", Key=key())
+
+
+def test_of_a_missing_table_a_key_condition_names_attributes_and_a_key_does_not(app):
+    naming_pk = {"ForAnyValue:StringEquals": {"dynamodb:Attributes": "pk"}}
+    query = {"KeyConditionExpression": "pk = :a", "ExpressionAttributeValues": {":a": S("a")}}
+    with app.db.role(policy=policy(allow(), deny(Condition=naming_pk))):
+        with raises_aws("ResourceNotFoundException"):
+            app.client.get_item(TableName="nope", Key={"pk": S("a")})
+        with denied():
+            app.client.query(TableName="nope", **query)
 
 
 def test_a_denied_call_spends_no_fault(app):
