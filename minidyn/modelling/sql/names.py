@@ -27,7 +27,7 @@ def revealed(text: str) -> str:
 
 def is_identifier(name: str) -> bool:
     """Whether the name, between quotes, can be given to DuckDB as it is."""
-    return bool(name) and "\0" not in name and not _STAND_IN.search(name)
+    return "\0" not in name and not _STAND_IN.search(name)
 
 
 def clashes(names: Iterable[str]) -> set[str]:
