@@ -8,13 +8,15 @@ if TYPE_CHECKING:
     from minidyn.emulator.mocking import mock
     from minidyn.explore.results import Counterexample
     from minidyn.files.errors import LoadWarning
+    from minidyn.functions.results import DeliveryError
     from minidyn.insight import BudgetExceeded
 
-__all__ = ["BudgetExceeded", "Counterexample", "Emulator", "LoadWarning", "mock"]
+__all__ = ["BudgetExceeded", "Counterexample", "DeliveryError", "Emulator", "LoadWarning", "mock"]
 
 _MODULES = {
     "BudgetExceeded": "insight",
     "Counterexample": "explore.results",
+    "DeliveryError": "functions.results",
     "Emulator": "emulator.facade",
     "LoadWarning": "files.errors",
     "mock": "emulator.mocking",

@@ -16,6 +16,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 EMULATOR = {
     "BudgetExceeded": None,
     "Counterexample": None,
+    "DeliveryError": None,
     "LoadWarning": None,
     "advice": "(*, ignore=())",
     "budget": "(*, requests=None, scans=None, read_units=None, write_units=None)",
@@ -23,6 +24,8 @@ EMULATOR = {
     "clock": None,
     "close": "()",
     "cost": "(calls, *, per_month=1, prices=None)",
+    "deliver": "(*, raise_errors=True)",
+    "environment": "(name)",
     "expire_ttl": "()",
     "explore": (
         "(*actors, check=None, raises=(), hazards=('stale_read',), max_hazards=1, "
@@ -31,6 +34,7 @@ EMULATOR = {
     "export": "(table, folder, *, split_by=None, region=None)",
     "faults": None,
     "intercept": "()",
+    "invoke": "(name, event)",
     "items": "(table, *, region=None)",
     "sql": "(query, *, region=None)",
     "least_privilege": "(calls)",
@@ -44,6 +48,8 @@ EMULATOR = {
     "snapshot": "()",
     "stale_reads": "()",
     "stream_events": "(table, *, region=None)",
+    "trigger": "(table, handler, *, batch_size=100, filters=None, starting_position='LATEST', "
+    "max_retries=None, bisect_on_error=False, report_batch_item_failures=False)",
     "url": None,
 }
 OPTIONS = (
@@ -98,7 +104,9 @@ def surface(instance):
 def test_the_package_and_the_emulator():
     db = minidyn.Emulator()
 
-    assert " ".join(minidyn.__all__) == "BudgetExceeded Counterexample Emulator LoadWarning mock"
+    assert " ".join(minidyn.__all__) == (
+        "BudgetExceeded Counterexample DeliveryError Emulator LoadWarning mock"
+    )
     assert all(getattr(minidyn, name).__name__ == name for name in minidyn.__all__)
     assert signature(minidyn.Emulator) == OPTIONS
     assert surface(db) == EMULATOR

@@ -1,5 +1,6 @@
 """The `minidyn` command."""
 
+import gc
 from importlib import import_module
 
 import click
@@ -24,7 +25,13 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        module = import_module(f"{__name__}.{_MODULES[cmd_name]}")
+        # Imports leave no garbage, and looking for some would take a twelfth of a server's launch.
+        gc.disable()
+        try:
+            module = import_module(f"{__name__}.{_MODULES[cmd_name]}")
+        finally:
+            gc.freeze()
+            gc.enable()
         command: click.Command = getattr(module, cmd_name)
         return command
 

@@ -1,11 +1,12 @@
 """`Emulator`: the public face of one in-memory DynamoDB."""
 
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from minidyn import limits
 from minidyn.api.faults import Faults
@@ -20,9 +21,13 @@ from minidyn.engine.staleness import StaleView
 from minidyn.engine.streams import lambda_event
 from minidyn.explore.results import Counterexample, Exploration
 from minidyn.files.errors import LoadWarning
+from minidyn.functions.results import Delivery, DeliveryError
 from minidyn.insight import BudgetExceeded, Call, Estimate, Finding
 from minidyn.storage.tables import Table
 from minidyn.values.plain import plain_item
+
+if TYPE_CHECKING:
+    from minidyn.functions.in_process import InProcess
 
 StrPath = str | PathLike[str]
 Result = TypeVar("Result")
@@ -34,6 +39,7 @@ class Emulator:
     # Inside a test, the fixture hides the package's name.
     BudgetExceeded = BudgetExceeded
     Counterexample = Counterexample
+    DeliveryError = DeliveryError
     LoadWarning = LoadWarning
 
     def __init__(
@@ -162,7 +168,7 @@ class Emulator:
         mark._restore_in(self._parts.database)
 
     def reset(self) -> None:
-        """Remove every table, backup, stream and fault."""
+        """Remove every table, backup, stream, fault, function and trigger."""
         self._parts.service.reset()
 
     # Production behaviour
@@ -243,6 +249,53 @@ class Emulator:
         """The smallest policy that allows the calls that `record` listed."""
         return self._parts.insight.least_privilege(calls)
 
+    # Functions and triggers
+
+    def environment(self, name: str) -> dict[str, str]:
+        """A loaded function's variables, resolved."""
+        return self._functions().environment(name)
+
+    def invoke(self, name: str, event: object) -> Any:
+        """Run a loaded function's Python handler, with its variables, its role and a context."""
+        __tracebackhide__ = True
+        with self.intercept():
+            return self._functions().invoke(name, event)
+
+    def trigger(
+        self,
+        table: str,
+        handler: str | Callable[[Any, Any], object],
+        *,
+        batch_size: int = 100,
+        filters: Sequence[object] | None = None,
+        starting_position: str = "LATEST",
+        max_retries: int | None = None,
+        bisect_on_error: bool = False,
+        report_batch_item_failures: bool = False,
+    ) -> None:
+        """Have `deliver` hand a table's stream to a callable, or to a loaded function."""
+        from minidyn.functions.definitions import python_settings
+        from minidyn.functions.registry import functions_of
+
+        settings = python_settings(
+            batch_size,
+            filters,
+            starting_position,
+            max_retries,
+            bisect_on_error,
+            report_batch_item_failures,
+        )
+        with self.intercept():
+            runnable = self._functions().handler(handler)
+        add = functions_of(self._parts.service).add_trigger
+        self._on_table(table, None, lambda _, found: add(found, runnable, settings))
+
+    def deliver(self, *, raise_errors: bool = True) -> Delivery:
+        """Run every trigger until the streams are drained. Raises `DeliveryError` on a failure."""
+        __tracebackhide__ = True
+        with self.intercept():
+            return self._functions().deliver(raise_errors)
+
     # Insight
 
     def record(self) -> AbstractContextManager[list[Call]]:
@@ -281,6 +334,11 @@ class Emulator:
         if self._assembly.is_closed:
             raise RuntimeError("this emulator is closed; make a new minidyn.Emulator()")
         return self._assembly
+
+    def _functions(self) -> "InProcess":
+        from minidyn.functions.in_process import InProcess
+
+        return InProcess(self._parts.service, lambda text: warnings.warn(text, LoadWarning, 1))
 
     def _on_table(
         self, name: str, region: str | None, work: Callable[[Context, Table], Result]

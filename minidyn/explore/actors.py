@@ -3,7 +3,6 @@
 import asyncio
 import ctypes
 import inspect
-import os
 import sys
 import threading
 import time
@@ -14,7 +13,7 @@ from functools import partial, wraps
 from queue import SimpleQueue
 from reprlib import Repr
 from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from minidyn.iam.roles import confine_blocks
 
@@ -23,27 +22,6 @@ _GRACE_SECONDS = 0.5
 
 class Stopped(BaseException):
     """Unwinds an actor that has crashed, or whose run is over. `except Exception` lets it by."""
-
-
-class Surroundings(NamedTuple):
-    """What belongs to the process, and yet must seem to each actor to be its own."""
-
-    variables: dict[Any, Any]
-    path: list[str]
-
-    @classmethod
-    def current(cls) -> "Surroundings":
-        # Decoding all of `os.environ` would take longer than the request that follows.
-        return cls(os.environ._data.copy(), sys.path.copy())  # type: ignore[attr-defined]
-
-    def install(self, present: "Surroundings") -> None:
-        if self == present:
-            return
-        sys.path[:] = self.path
-        for name in present.variables.keys() - self.variables.keys():
-            del os.environ[os.fsdecode(name)]
-        for name, value in self.variables.items() - present.variables.items():
-            os.environ[os.fsdecode(name)] = os.fsdecode(value)
 
 
 class Actor:

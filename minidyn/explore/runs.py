@@ -18,10 +18,11 @@ from minidyn.api.registry import OPERATIONS
 from minidyn.engine.context import Context
 from minidyn.errors import DynamoError
 from minidyn.explore import polling
-from minidyn.explore.actors import Actor, Stopped, Surroundings
+from minidyn.explore.actors import Actor, Stopped
 from minidyn.explore.hazards import AFTER, BEFORE, HANDLED, Plan, inflict
 from minidyn.explore.results import ExplorationError
 from minidyn.explore.steps import Footprint, Step, order_after, shared
+from minidyn.functions.isolation import Surroundings
 from minidyn.insight.origin import Origin, OriginFinder
 from minidyn.protocol import Service
 
