@@ -14,6 +14,9 @@ import orjson
 from minidyn.modelling.sql.names import revealed
 from minidyn.values import Json, Value
 
+_DIGITS = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+_WIDEST_COLUMN = 80
+"""A longer value is printed whole, but does not widen every other row."""
 _FORMULA = re.compile(r"\s*[-=+@\uff0d\uff1d\uff0b\uff20]|[\t\r\n]")
 """How a cell that a spreadsheet would run begins. Some take the full-width signs too."""
 
@@ -54,8 +57,10 @@ def _with_wide_numbers(value: Any) -> Any:
         return list(map(_with_wide_numbers, value))
     if not isinstance(value, dict):
         return value
-    if list(value) == ["numeric_order", "digits"] and isinstance(value["numeric_order"], bytes):
-        return Decimal(value["digits"])
+    match value:
+        case {"numeric_order": bytes(), "digits": str(digits), **rest}:
+            if not rest and _DIGITS.fullmatch(digits):
+                return Decimal(digits)
     return {name: _with_wide_numbers(member) for name, member in value.items()}
 
 
@@ -122,7 +127,7 @@ def _as_table(result: Result) -> str:
     for at, name in enumerate(result.types):
         values = [row[at] for row in result.rows]
         header, *cells = map(cell, [name, *values])
-        width = max(map(len, [header, *cells]))
+        width = min(max(map(len, [header, *cells])), _WIDEST_COLUMN)
         justify = str.rjust if any(map(_is_number, values)) else str.ljust
         columns.append([justify(text, width) for text in (header, "-" * width, *cells)])
     return "".join("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))

@@ -34,6 +34,12 @@ def test_a_table_aligns_and_shows_control_characters(run, fill):
     ]
 
 
+def test_a_long_value_is_whole_and_pads_no_other_row(run):
+    output = run("SELECT repeat('x', n) AS s, n FROM (VALUES (1), (5000)) t(n)").output
+
+    assert list(map(len, output.splitlines())) == [86, 86, 86, 5006]
+
+
 def test_json_has_exact_numbers(run, fill):
     fill({"n": BIG, "m": {"b": b"hi", "l": [True, None]}})
 

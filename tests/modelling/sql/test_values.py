@@ -28,6 +28,7 @@ def values_of(db, expression="v", rest="ORDER BY SK"):
         ["1", Decimal(1), True, False, b"1", ["1"], [], {"a": "1"}, None, ""],
         [[], [Decimal(1), "a", None, [[]], {"b": b""}]],
         [{}, None],
+        [{"numeric_order": b"", "digits": "no number"}],
         [{"a": Decimal(1), "A": "x"}, {"b": None}, {}],
         [{f"key{n}": Decimal(n)} for n in range(101)],
         [[WIDE[0], WIDE[2]], {"n": WIDE[0]}, WIDE[2], "text"],
