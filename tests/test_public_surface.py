@@ -81,6 +81,7 @@ FLAGS = {
     "load": "--table --key --param --update --replace --endpoint --region --allow-remote",
     "diff": "--param --region",
     "design": "--out",
+    "sql": "--format --load --table --key --param --endpoint --region",
     "export": "--all --split-by --endpoint --region",
     "reset": "--endpoint --allow-remote",
 }

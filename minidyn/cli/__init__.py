@@ -11,6 +11,7 @@ _MODULES = {
     "load": "transfer",
     "diff": "diff",
     "design": "design",
+    "sql": "sql",
     "export": "transfer",
     "reset": "transfer",
 }

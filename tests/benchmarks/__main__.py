@@ -20,6 +20,7 @@ USUAL = [
     "console",
     "exploring",
     "roles",
+    "sql",
 ]
 NAMES = [*USUAL, "soak"]
 

@@ -101,3 +101,19 @@ def test_the_bug_is_found(minidyn, table, name):
 @pytest.mark.parametrize("name", SCENES)
 def test_the_fix_is_cleared(minidyn, table, name):
     assert explore(minidyn, table, name, fixed=True).complete
+
+
+def explore_delivery(minidyn, table, handler):
+    orders = {"dynamodb": {"Keys": {"pk": {"S": ["order"]}}}}
+    minidyn.trigger("app", lambda event, _: handler(table, event), filters=[orders])
+    table.put_item(Item=key("order"))
+    return minidyn.explore(minidyn.deliver, check=holds(table, "visits", 1), hazards=["redelivery"])
+
+
+def test_a_record_is_counted_twice(minidyn, table):
+    with pytest.raises(minidyn.Counterexample, match="with redelivery"):
+        explore_delivery(minidyn, table, races.count_orders)
+
+
+def test_a_record_that_is_marked_as_seen_is_counted_once(minidyn, table):
+    assert explore_delivery(minidyn, table, races.count_orders_fixed).complete
