@@ -8,7 +8,7 @@ delivery       hands out batches until there are none; `results` is what comes o
 runtime        what Lambda's Python runtime does around a handler
 in_process     runs a handler in the caller's thread, with its own variables, modules and role
 isolation      how the process comes to hold several sets of those
-remote         runs one in a child process, at an endpoint, or as a command
+remote         runs one in a child process, at an endpoint, or as a command; `worker` is the child
 background     a server's delivery, on threads
 status         each trigger's backlog and last outcomes, for the console
 """

@@ -18,7 +18,14 @@ from uuid import uuid4
 from minidyn.api.hooks import InvocationId
 from minidyn.functions.definitions import Trigger
 from minidyn.functions.registry import Functions
-from minidyn.functions.results import Delivery, DeliveryError, FunctionError, Invocation
+from minidyn.functions.results import (
+    Delivery,
+    DeliveryError,
+    FunctionError,
+    Invocation,
+    Unavailable,
+    describe,
+)
 from minidyn.functions.shards import RETRIES_EXHAUSTED, TOO_OLD, Batch, Outcome, Shard
 from minidyn.values import Json
 
@@ -27,7 +34,6 @@ MOST_ROUNDS = 100
 # A handler that writes two items for each record would fill the memory long before that.
 _RUNAWAY_RECORDS = 10_000
 _RUNAWAY_ROUNDS = 5
-_ERROR_LENGTH = 500
 
 
 class Request(NamedTuple):
@@ -117,7 +123,8 @@ def _invoke(functions: Functions, shard: Shard, batch: Batch, run: Runner) -> At
         error = raised
     seconds = time.perf_counter() - began
     with database.lock:
-        if error is not None and database.atomically(lambda: shard.fail(batch, reported)):
+        has_failed = error is not None and not isinstance(error, Unavailable)
+        if has_failed and database.atomically(lambda: shard.fail(batch, reported)):
             record = shard.failure_record(batch, request.request_id, reported)
         outcome = Outcome(
             invocation.number,
@@ -129,11 +136,6 @@ def _invoke(functions: Functions, shard: Shard, batch: Batch, run: Runner) -> At
         )
         functions.outcomes[shard.key].appendleft(outcome)
     return Attempt(outcome, Invocation(invocation.function, batch.payload, error), record)
-
-
-def describe(error: Exception) -> str:
-    kind = "" if isinstance(error, FunctionError) else f"{type(error).__name__}: "
-    return f"{kind}{error}".removesuffix(": ")[:_ERROR_LENGTH]
 
 
 def _reported_failures(reply: Any, batch: Batch) -> set[int]:
@@ -170,6 +172,8 @@ class Drain:
         self.delivery = Delivery()
         self.errors: list[DeliveryError] = []
         """One for each batch that was discarded, and for each that was left blocking its shard."""
+        self.blocked: dict[tuple[str, str], DeliveryError] = {}
+        """By shard."""
         self._functions = functions
         self._run = run
         self._wants = wants
@@ -179,7 +183,6 @@ class Drain:
         """The shards that are still to reach a place in a stream."""
         self._round_sizes: list[int] = []
         self._failures: Counter[tuple[object, ...]] = Counter()
-        self._blocked: set[tuple[str, str]] = set()
 
     def to_the_end(self) -> None:
         """Raises `DeliveryError` only for a loop."""
@@ -200,7 +203,7 @@ class Drain:
         while self._round or self._begin_round():
             shard, stream, end = self._round[0]
             present, places = shard.waiting()
-            is_due = present == stream and places.start < end and shard.key not in self._blocked
+            is_due = present == stream and places.start < end and shard.key not in self.blocked
             if is_due and (batch := claim(self._functions, shard)):
                 if cause := self._loop():
                     self._functions.busy.discard(shard.key)
@@ -213,7 +216,7 @@ class Drain:
         size = 0
         for shard in self._functions.shards():
             stream, places = shard.waiting()
-            is_free = shard.key not in self._blocked and shard.key not in self._functions.busy
+            is_free = shard.key not in self.blocked and shard.key not in self._functions.busy
             if places and is_free and self._wants(shard):
                 self._round.append((shard, stream, places.stop))
                 size += len(places)
@@ -248,13 +251,16 @@ class Drain:
             self.delivery.discarded.append(discarded)
             tries = discarded["requestContext"]["approximateInvokeCount"]
             self._fail(shard, batch, latest, f"was discarded ({outcome.discarded})", tries)
-        elif outcome.error and shard.trigger.settings.max_retries is None:
+        elif invocation and invocation.error is not None:
+            has_limit = shard.trigger.settings.max_retries is not None
+            if has_limit and not isinstance(invocation.error, Unavailable):
+                return
             which = (shard.key, batch.stream.arn, batch.span.first, batch.span.last)
             self._failures[which] += 1
             if self._failures[which] >= MOST_ATTEMPTS:
-                self._blocked.add(shard.key)
-                fate = "blocks its shard, with no retry limit,"
-                self._fail(shard, batch, latest, fate, batch.cursor.attempts + 1)
+                tries = max(batch.cursor.attempts + 1, MOST_ATTEMPTS)
+                self._fail(shard, batch, latest, "blocks its shard", tries)
+                self.blocked[shard.key] = self.errors[-1]
 
     def _fail(self, shard: Shard, batch: Batch, latest: Attempt, fate: str, tries: int) -> None:
         trigger, cause = shard.trigger, latest.outcome.error

@@ -51,8 +51,8 @@ class Functions(Hook):
         """The invocations under way in other processes, by the name in their session token."""
         self.warm: dict[Function, Any] = {}
         """What `in_process` has imported. It is journalled: a rollback brings a cold start."""
-        self.drain: Callable[[], None] | None = None
-        """Set while a server delivers in the background. It returns when that has caught up."""
+        self.drain: Callable[[str | None], None] | None = None
+        """Set by a server that delivers: it catches up in one namespace, or with None in all."""
         self._readers: Mapping[str, FunctionReader] = {}
         self._triggers: dict[str, tuple[Trigger, ...]] = {}
         """By namespace."""
@@ -115,6 +115,10 @@ class Functions(Hook):
             if only in (None, name)
             for trigger in (*self._triggers.get(name, ()), *self.standing)
         ]
+
+    def has_triggers(self) -> bool:
+        with self.database.lock:
+            return bool(self.shards())
 
     def access_key_of(self, shard: Shard) -> str | None:
         """If keys are isolated, the one by which a function reaches the shard's tables."""

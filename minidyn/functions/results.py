@@ -6,6 +6,8 @@ from typing import Any
 
 import orjson
 
+_ERROR_LENGTH = 2000
+
 
 class DeliveryError(AssertionError):
     """A batch was discarded or keeps failing, or triggers keep causing each other."""
@@ -13,6 +15,15 @@ class DeliveryError(AssertionError):
 
 class FunctionError(Exception):
     """A failure that is no exception of this process: one that a function replied with."""
+
+
+class Unavailable(FunctionError):
+    """A function could not be reached. Like a throttle on AWS, that spends no retry."""
+
+
+def describe(error: Exception) -> str:
+    kind = "" if isinstance(error, FunctionError) else f"{type(error).__name__}: "
+    return f"{kind}{error}".removesuffix(": ")[:_ERROR_LENGTH]
 
 
 class Invocation:

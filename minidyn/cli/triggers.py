@@ -1,0 +1,93 @@
+"""`--triggers`, `--lambda-endpoint` and `--trigger`: a server's delivery of stream records."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from minidyn.cli.command_environment import pointed_at, without_credentials
+from minidyn.cli.settings import Settings
+from minidyn.emulator.assembly import Assembly
+from minidyn.functions import definitions
+from minidyn.functions.background import Background
+from minidyn.functions.definitions import Command, Trigger
+from minidyn.functions.registry import Functions, check_stream, functions_of
+from minidyn.functions.shards import Outcome
+from minidyn.server.request_log import describe_delivery
+
+_NAME_LENGTH = 60
+
+
+@contextmanager
+def delivering(
+    parts: Assembly,
+    settings: Settings,
+    url: str,
+    log: Callable[[str], None] | None,
+    notice: Callable[[str], None],
+) -> Iterator[None]:
+    """Deliver while the block lasts. The server must be answering: imports may call it."""
+
+    def report(trigger: Trigger, outcome: Outcome) -> None:
+        line = describe_delivery(trigger.function.key, trigger.table, outcome)
+        if log:
+            log(line)
+        elif outcome.error or outcome.discarded:
+            click.echo(line, err=True)
+
+    functions = functions_of(parts.service)
+    with TemporaryDirectory(prefix="minidyn-") as folder:
+        (empty_file := Path(folder, "config")).touch()
+        environment = pointed_at(os.environ, url, parts.region, insist=True)
+        background = Background(
+            functions,
+            without_credentials(environment, empty_file),
+            report,
+            runs_templates=settings.triggers,
+            endpoint=settings.lambda_endpoint,
+        )
+        if settings.triggers and not functions.has_triggers():
+            notice("--triggers has nothing to run: no file of --load states a trigger")
+        try:
+            try:
+                notices = background.check() + _add_commands(parts, functions, settings)
+            except ValueError as error:
+                raise click.ClickException(str(error)) from None
+            for text in dict.fromkeys(notices):
+                notice(text)
+            background.start()
+            yield
+        finally:
+            background.stop()
+
+
+def _add_commands(parts: Assembly, functions: Functions, settings: Settings) -> list[str]:
+    """Returns notices. With no files loaded, a table is taken to be one that is still to come."""
+    with parts.database.lock:
+        tables = parts.insight.tables()
+    triggers, notices, numbers = [], [], Counter[str]()
+    for name, line in settings.trigger:
+        named = [table for table in tables if table.name == name]
+        if named:
+            check_stream(named[0])
+        elif settings.load:
+            known = ", ".join(sorted({table.name for table in tables})) or "none"
+            raise ValueError(f"--trigger: no table {name!r}; the tables: {known}")
+        else:
+            notices.append(f"--trigger waits for a table {name!r} with a stream")
+        numbers[name] += 1
+        trigger = Trigger(
+            # Not by its text, so that a corrected command goes on from where the last one stuck.
+            id=f"command {numbers[name]} of {name}",
+            table=name,
+            function=functions.unlisted(line[:_NAME_LENGTH], parts.region),
+            settings=definitions.Settings(starting_position="TRIM_HORIZON"),
+            stand_in=Command(line),
+        )
+        triggers.append(trigger)
+    functions.standing = tuple(triggers)
+    return notices

@@ -1,0 +1,235 @@
+"""Runs a function outside this process: in a child, at an endpoint, or as a command.
+
+Each raises `FunctionError` if the function fails, and `Unavailable` if it could not be started.
+"""
+
+import json
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from minidyn.engine.database import ROLE_TOKEN_PREFIX
+from minidyn.functions.definitions import Code, Function
+from minidyn.functions.delivery import Request
+from minidyn.functions.results import FunctionError, Unavailable
+from minidyn.functions.runtime import variables_of
+from minidyn.values import Json
+
+Process = subprocess.Popen[bytes]
+
+_IMPORT_SECONDS = 30
+_ENDPOINT_GRACE_SECONDS = 120
+"""An endpoint may have to build a container first."""
+_NOT_RUN = (404, 429, 503)
+
+
+class Processes:
+    """Those that a server has started, so that none outlives it."""
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._running: set[Process] = set()
+        self._lock = threading.Lock()
+        self._is_closed = False
+
+    def start(
+        self,
+        command: str | list[str],
+        variables: Mapping[str, str],
+        access_key: str | None,
+        stdout: int,
+    ) -> Process:
+        """A command that is one string goes to the shell."""
+        key = {"AWS_ACCESS_KEY_ID": access_key} if access_key else {}
+        with self._lock:
+            self.check_open()
+            try:
+                # In a session of its own, Ctrl-C does not fail its batch.
+                process = subprocess.Popen(
+                    command,
+                    shell=isinstance(command, str),
+                    env={**self._environment, **variables, **key},
+                    stdin=subprocess.PIPE,
+                    stdout=stdout,
+                    start_new_session=True,
+                )
+            except OSError as error:
+                raise Unavailable(f"it cannot be started: {error.strerror}") from None
+            self._running.add(process)
+        return process
+
+    def end(self, process: Process) -> None:
+        _kill(process)
+        process.wait()
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+        with self._lock:
+            self._running.discard(process)
+
+    @contextmanager
+    def limited(self, process: Process, seconds: float) -> Iterator[None]:
+        """Kill the process if the block takes too long, and then raise."""
+        timer = threading.Timer(seconds, _kill, [process])
+        timer.daemon, began = True, time.monotonic()
+        timer.start()
+        try:
+            yield
+        except FunctionError:
+            self.check_open()
+            if time.monotonic() - began >= seconds:
+                raise FunctionError(f"Task timed out after {seconds:.2f} seconds") from None
+            raise
+        finally:
+            timer.cancel()
+
+    def check_open(self) -> None:
+        if self._is_closed:
+            raise Unavailable("the server is stopping")
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            for process in self._running:
+                _kill(process)
+
+
+def _kill(process: Process) -> None:
+    """With whatever it has started."""
+    if process.returncode is None:
+        with suppress(OSError):
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def _ending(status: int) -> str:
+    return f"exit status {status}" if status >= 0 else f"signal {-status}"
+
+
+def run_command(processes: Processes, line: str, function: Function, request: Request) -> None:
+    process = processes.start(line, {}, request.access_key, stdout=sys.stderr.fileno())
+    try:
+        with processes.limited(process, function.timeout):
+            process.communicate(request.payload + b"\n")
+            if process.returncode:
+                raise FunctionError(f"it ended with {_ending(process.returncode)}")
+    finally:
+        processes.end(process)
+
+
+class Child:
+    """A process that runs one Python function. It is replaced after a crash or an edit."""
+
+    def __init__(self, processes: Processes, function: Function, code: Code) -> None:
+        self.lock = threading.Lock()
+        """Its user holds this."""
+        self._processes = processes
+        self._function = function
+        self._variables = variables_of(function, code) | {
+            "AWS_SESSION_TOKEN": ROLE_TOKEN_PREFIX + function.name,
+            "TZ": ":UTC",
+        }
+        self._process: Process | None = None
+        self._access_key: str | None = None
+        self._started_at = 0.0
+        self._files: list[str] = []
+
+    def start(self, access_key: str | None) -> None:
+        """Have a process ready, with the code as it now is."""
+        is_alive = self._process and self._process.poll() is None
+        if is_alive and access_key == self._access_key and not self._was_edited():
+            return
+        self._stop()
+        self._access_key, self._started_at = access_key, time.time()
+        # No bytecode is written, as Python would take it for good after an edit within the second.
+        command = [sys.executable, "-BPu", "-m", "minidyn.functions.worker"]
+        self._process = self._processes.start(command, self._variables, access_key, subprocess.PIPE)
+        if error := self._ask(replace(self._function, role=None), _IMPORT_SECONDS).get("error"):
+            self._stop()
+            raise FunctionError(error)
+
+    def invoke(self, request: Request) -> Any:
+        self.start(request.access_key)
+        reply = self._ask((request.request_id, request.payload), self._function.timeout)
+        if "error" in reply:
+            raise FunctionError(reply["error"])
+        return json.loads(reply["result"])
+
+    def _ask(self, message: object, seconds: float) -> Json:
+        process = self._process
+        assert process and process.stdin and process.stdout
+        with self._processes.limited(process, seconds):
+            with suppress(BrokenPipeError):
+                pickle.dump(message, process.stdin)
+                process.stdin.flush()
+            if not (line := process.stdout.readline()).endswith(b"\n"):
+                status = process.wait()
+                self._stop()
+                raise FunctionError(f"Runtime.ExitError: its process ended with {_ending(status)}")
+        reply: Json = json.loads(line)
+        self._files = reply["files"]
+        return reply
+
+    def _was_edited(self) -> bool:
+        try:
+            stats = (Path(file).stat() for file in self._files)
+            return any(max(each.st_mtime, each.st_ctime) >= self._started_at for each in stats)
+        except OSError:
+            return True
+
+    def _stop(self) -> None:
+        if self._process:
+            self._processes.end(self._process)
+            self._process = None
+
+
+def invoke_at(endpoint: str, function: Function, request: Request) -> Any:
+    """Call Lambda's Invoke API. A URL that ends in /invocations is called as it is."""
+    url = urlsplit(endpoint)
+    path = url.path.rstrip("/")
+    if not path.endswith("/invocations"):
+        path += f"/2015-03-31/functions/{quote(function.name, safe='')}/invocations"
+    connect = HTTPSConnection if url.scheme == "https" else HTTPConnection
+    headers = {"Content-Type": "application/json", "X-Amz-Invocation-Type": "RequestResponse"}
+    seconds = function.timeout + _ENDPOINT_GRACE_SECONDS
+    with closing(connect(url.netloc, timeout=seconds)) as connection:
+        try:
+            connection.connect()
+        except OSError as error:
+            raise Unavailable(f"{endpoint} cannot be reached: {error.strerror or error}") from None
+        try:
+            connection.request("POST", path, request.payload, headers)
+            response = connection.getresponse()
+            body = response.read().decode(errors="replace")
+        except (OSError, HTTPException) as error:
+            raise FunctionError(f"{endpoint} gave no reply: {error}") from None
+    if response.status != 200:
+        kind = Unavailable if response.status in _NOT_RUN else FunctionError
+        raise kind(f"{endpoint} answered {response.status} for {function.name}: {body}")
+    return _result(body, "X-Amz-Function-Error" in response.headers)
+
+
+def _result(body: str, is_flagged: bool) -> Any:
+    """Lambda's own runtime emulator sends no header with an error, and a timeout as plain text."""
+    try:
+        result = json.loads(body)
+    except ValueError:
+        result, is_flagged = None, is_flagged or "Task timed out" in body
+    if isinstance(result, dict) and result.keys() >= {"errorType", "errorMessage"}:
+        raise FunctionError(f"{result['errorType']}: {result['errorMessage']}")
+    if is_flagged:
+        raise FunctionError(body or "it failed, and gave no reason")
+    return result
