@@ -41,13 +41,15 @@ class Readable(Protocol):
 class Rows:
     """`get` costs O(1); `move`, and the start of `between`, O(log n)."""
 
-    __slots__ = ("__weakref__", "_is_reordering", "_order", "_records", "size")
+    __slots__ = ("__weakref__", "_is_reordering", "_order", "_records", "size", "version")
 
     def __init__(self) -> None:
         self._records: dict[bytes, Record] = {}
         self._order: SortedList[bytes] = SortedList()
         self._is_reordering = False
         self.size = 0
+        self.version = 0
+        """Rises with each move, an undo included."""
 
     def __len__(self) -> int:
         return len(self._records)
@@ -71,6 +73,7 @@ class Rows:
 
         `size` is that of all the rows afterwards. A move that was cut short can be reversed.
         """
+        self.version += 1
         records = self._records
         if self._is_reordering:
             # An exception inside a SortedList leaves it in no known state.

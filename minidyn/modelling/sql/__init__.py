@@ -16,6 +16,7 @@ from minidyn.modelling.sql.process import DuckDB, SqlError
 from minidyn.modelling.sql.queries import Query
 from minidyn.modelling.sql.relations import Relation, TableCopy, find_relation
 from minidyn.modelling.sql.results import FORMATS, Result
+from minidyn.storage.tables import Table
 
 __all__ = ["FORMATS", "Result", "Sql", "SqlError"]
 
@@ -64,15 +65,15 @@ class Sql:
         self._duckdb.stop()
 
     def _catch_up(self, caller: Caller) -> None:
-        """Records never change, so comparing them finds any write or rollback, at no cost to it."""
+        """Take the caller's tables as they are now."""
 
-        def copy_tables() -> list[TableCopy]:
-            return list(map(TableCopy.of, Context(self._database, caller).tables()))
+        def copy(table: Table) -> TableCopy:
+            known = self._tables.get(table.name)
+            return known if known and known.is_current(table) else TableCopy(table)
 
-        self._tables = {
-            table.name: known if (known := self._tables.get(table.name)) == table else table
-            for table in self._database.atomically(copy_tables)
-        }
+        self._tables = self._database.atomically(
+            lambda: {table.name: copy(table) for table in Context(self._database, caller).tables()}
+        )
 
     def _listing(self) -> Result:
         rows = [

@@ -1,10 +1,10 @@
 """The relations of a table as it was at one moment: the whole, and one for each entity type."""
 
+import weakref
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import TypeVar
 
 import orjson
 
@@ -20,7 +20,7 @@ Found = TypeVar("Found")
 _MOST_CELLS = 50_000_000
 _NAMES_SUGGESTED = 20
 _ITEMS_AT_ONCE = 100
-_BYTES_PER_BATCH = 2_000_000
+_BYTES_PER_BATCH = 500_000
 
 
 class Relation:
@@ -55,18 +55,18 @@ class Relation:
                 batch, size = defaultdict(list), 0
 
 
-@dataclass
 class TableCopy:
-    """Equal to another if they have the very same records."""
+    """Made under the database's lock, and read without it: records never change."""
 
-    name: str
-    key_types: dict[str, str]
-    records: list[Record]
+    def __init__(self, table: Table) -> None:
+        self.name = table.name
+        self._key_types = {name: table.definition.attribute_types[name] for name in table.key.names}
+        self._records = list(table.rows)
+        self._source = weakref.ref(table.rows)
+        self._version = table.rows.version
 
-    @classmethod
-    def of(cls, table: Table) -> Self:
-        types = table.definition.attribute_types
-        return cls(table.name, {name: types[name] for name in table.key.names}, list(table.rows))
+    def is_current(self, table: Table) -> bool:
+        return self._source() is table.rows and self._version == table.rows.version
 
     @cached_property
     def entities(self) -> dict[str, Relation]:
@@ -74,8 +74,8 @@ class TableCopy:
 
     @cached_property
     def whole(self) -> Relation:
-        whole = Relation((self.name,), self.key_types)
-        whole.records = self.records
+        whole = Relation((self.name,), self._key_types)
+        whole.records = self._records
         for group in self._groups.values():
             whole.shape.merge(group.shape)
         return whole
@@ -84,15 +84,15 @@ class TableCopy:
     def _groups(self) -> dict[str, Relation]:
         """By entity type. The items that have none are under the empty name."""
         groups: dict[str, Relation] = {}
-        key_names = tuple(self.key_types)
-        for records in _chunks(self.records):
+        key_names = tuple(self._key_types)
+        for records in _chunks(self._records):
             items = defaultdict(list)
             for record in records:
                 item = record.item()
                 entity = entity_type(item, key_names)
                 name = entity.name if entity else ""
                 if name not in groups:
-                    groups[name] = Relation((self.name, name), self.key_types)
+                    groups[name] = Relation((self.name, name), self._key_types)
                 groups[name].records.append(record)
                 items[name].append(item)
             for name, alike in items.items():

@@ -128,6 +128,13 @@ def test_a_query_sees_writes_rollbacks_and_deleted_tables(db, fill):
         db.sql(query)
 
 
+def test_a_table_made_again_is_not_taken_for_the_old_one(db, fill):
+    for number in range(2):
+        with db.snapshot():
+            fill({"n": number})
+            assert db.sql("SELECT n FROM app") == [{"n": number}]
+
+
 def test_only_a_table_that_changed_is_copied_again(db, fill, monkeypatch):
     fill({"n": 1})
     other = fill({"n": 2}, table="other")
