@@ -9,12 +9,14 @@ from minidyn.api.hooks import Exchange
 from minidyn.engine.context import Context
 from minidyn.insight.failure_details import FailureDetail, details_of, weight_of
 from minidyn.insight.origin import Origin
+from minidyn.insight.shortfalls import shortfall_of
 from minidyn.insight.text import Key, clip, count, exact_part, show_key, some
 from minidyn.values import SCALAR_TYPES, Json
 from minidyn.values.plain import plain_item
 from minidyn.values.sizes import item_size
 
 CALLS_KEPT = 1000
+ERRORS_KEPT = 200
 DETAIL_BYTES_KEPT = 2 * limits.MB
 KEYS_KEPT = 3
 _LONGEST_KEY = limits.PARTITION_KEY_SIZE + limits.SORT_KEY_SIZE
@@ -26,7 +28,8 @@ class Summary:
     __slots__ = (
         *("number", "time", "namespace", "origin", "operation", "tables", "index", "keys"),
         *("key_count", "error", "error_text", "read_units", "write_units", "scans"),
-        *("items_read", "items_returned", "details", "region", "authorisation", "invocation"),
+        *("items_read", "items_returned", "details", "shortfall", "region"),
+        *("authorisation", "invocation"),
     )
 
     def __init__(self, number: int, exchange: Exchange, origin: Origin | None) -> None:
@@ -42,6 +45,9 @@ class Summary:
         self.index: str | None = exchange.request.get("IndexName")
         self.error = error.code if error else None
         self.error_text = clip(error.message, 500) if error and error.message else None
+        self.shortfall = shortfall_of(exchange) if operation.startswith("Batch") else None
+        if self.shortfall:
+            self.error_text = self.shortfall.reason
         self.scans = int(operation == "Scan")
         self.items_read = self.items_returned = 0
         self._bill(context)
@@ -104,8 +110,8 @@ class Summary:
 
     @property
     def went_wrong(self) -> bool:
-        """Whether it failed, or was denied in part, as a batch of statements can be."""
-        return bool(self.error or (self.authorisation and self.authorisation.denials))
+        """Whether it failed, in whole or in part."""
+        return bool(self.error or self.shortfall)
 
     def show_keys(self) -> str:
         if self.key_count == 1:
@@ -122,6 +128,8 @@ class Summary:
     def outcome(self) -> str:
         if self.error:
             return self.error
+        if self.shortfall:
+            return self.shortfall.outcome
         if self.items_returned < self.items_read:
             return f"{count(self.items_returned, 'item')} of {self.items_read:,} read"
         if self.items_returned:
@@ -204,11 +212,15 @@ class CallLog:
 
     def __init__(self) -> None:
         self._summaries: deque[Summary] = deque(maxlen=CALLS_KEPT)
+        self.errors: deque[Summary] = deque(maxlen=ERRORS_KEPT)
+        """The newest calls that went wrong, which no number of good ones pushes out."""
         self._bulky: deque[tuple[Summary, int]] = deque()
         self._bulk = 0
 
     def add(self, summary: Summary) -> None:
         self._summaries.append(summary)
+        if summary.went_wrong:
+            self.errors.append(summary)
         if summary.details and (weight := sum(map(weight_of, summary.details))):
             self._bulky.append((summary, weight))
             self._bulk += weight
