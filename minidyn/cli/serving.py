@@ -5,7 +5,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -85,7 +92,8 @@ def serving(
         cleanup.enter_context(_sweeping(database, log))
         server.start()
         try:
-            yield server
+            with _delivering(parts, settings, server.url, log):
+                yield server
         finally:
             server.stop()  # Before the data file closes, so that no request finds it closed.
             collect_advice()
@@ -138,6 +146,16 @@ class _Seeds:
             if notice not in self._noticed:
                 self._noticed.add(notice)
                 _notice(notice)
+
+
+def _delivering(
+    parts: Assembly, settings: Settings, url: str, log: Callable[[str], None] | None
+) -> AbstractContextManager[None]:
+    if not (settings.triggers or settings.trigger):
+        return nullcontext()
+    from minidyn.cli.triggers import delivering
+
+    return delivering(parts, settings, url, log, _notice)
 
 
 def _notice(text: str) -> None:

@@ -13,6 +13,7 @@ from minidyn.emulator.options import checked_options
 from minidyn.engine.database import Isolation, Options
 
 _ORIGIN = re.compile(r"\*|null|[a-zA-Z][-+.\w]*://[^/\s*]+/?")
+_ENDPOINT = re.compile(r"https?://([-\w.]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[!-~]*)?")
 
 
 class Settings(NamedTuple):
@@ -30,6 +31,9 @@ class Settings(NamedTuple):
     s3: Path | None
     cors: list[str]
     stale_reads: float
+    triggers: bool
+    lambda_endpoint: str | None
+    trigger: list[tuple[str, str]]
     quiet: bool
     options: Options
 
@@ -51,6 +55,8 @@ def settings_from(values: dict[str, Any]) -> Settings:
         raise click.UsageError("--update and --replace act on files: give one with --load")
     if values["update"] and values["replace"]:
         raise click.UsageError("give only one of --update and --replace")
+    if values["lambda_endpoint"] and not values["triggers"]:
+        raise click.UsageError("--lambda-endpoint runs a template's functions: give --triggers too")
     return Settings(options=options, **values)
 
 
@@ -74,6 +80,7 @@ def server_options(*, for_command: bool) -> list[click.Parameter]:
         _option("--allow-reset", "Let a reset empty the data file.", is_flag=True),
         *_loading_options(),
         *_emulator_options(),
+        *_trigger_options(),
         _option(
             "--cors -cors",
             "Let pages from these origins in, or all with '*'.",
@@ -147,6 +154,48 @@ def _emulator_options() -> list[click.Parameter]:
             default=0.0,
         ),
     ]
+
+
+def _trigger_options() -> list[click.Parameter]:
+    return [
+        _option("--triggers", "Run the loaded templates' stream triggers.", is_flag=True),
+        _option(
+            "--lambda-endpoint",
+            "Lambda's Invoke API, for the functions that are not Python.",
+            metavar="URL",
+            callback=_endpoint,
+        ),
+        _option(
+            "--trigger",
+            "Give a command each of a table's stream events; repeatable.",
+            type=_Line(),
+            metavar="TABLE=COMMAND",
+            multiple=True,
+            callback=_commands,
+        ),
+    ]
+
+
+class _Line(click.types.StringParamType):
+    """In a variable, values are split at line ends and not at every space."""
+
+    envvar_list_splitter = "\n"
+
+
+def _endpoint(_: click.Context, __: click.Parameter, url: str | None) -> str | None:
+    if url is not None and not _ENDPOINT.fullmatch(url):
+        raise click.BadParameter(f"{url!r} is not a URL such as http://127.0.0.1:3001")
+    return url
+
+
+def _commands(
+    _: click.Context, __: click.Parameter, pairs: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    commands = [pair.partition("=")[::2] for pair in pairs if pair]
+    for table, command in commands:
+        if not (table and command.strip()):
+            raise click.BadParameter(f"expected TABLE=COMMAND, not {table or command!r}")
+    return commands
 
 
 def _option(spellings: str, help: str, **keywords: Any) -> click.Option:

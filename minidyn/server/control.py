@@ -87,7 +87,8 @@ class Control:
             Rule(f"/_minidyn/{path}", methods=[method], endpoint=partial(self._view, route))
             for method, path, route in routes
         ]
-        return [*rules, Rule(_LOAD_PATH, methods=["POST"], endpoint=self._load)]
+        deliver = Rule("/_minidyn/deliver", methods=["POST"], endpoint=self._deliver)
+        return [*rules, deliver, Rule(_LOAD_PATH, methods=["POST"], endpoint=self._load)]
 
     def release_snapshots(self) -> None:
         with self._database.lock:
@@ -95,15 +96,19 @@ class Control:
                 self._database.release(self._snapshots.popitem()[1])
 
     def _view(self, route: Callable[..., Json], request: Request, **arguments: str) -> Response:
+        call = self._call(request)
+        try:
+            with self._database.lock:
+                return json_response(route(call, **arguments))
+        except DynamoError as error:  # The data file could not take it.
+            raise InternalServerError(error.message) from error
+
+    def _call(self, request: Request) -> _Call:
         members = json_body(request)
         access_key = members.pop("access_key", request.args.get("access_key"))
         if access_key is not None:
             self._check_access_key(access_key)
-        try:
-            with self._database.lock:
-                return json_response(route(_Call(request, access_key, members), **arguments))
-        except DynamoError as error:  # The data file could not take it.
-            raise InternalServerError(error.message) from error
+        return _Call(request, access_key, members)
 
     def _check_access_key(self, access_key: object) -> None:
         if self._database.options.isolate != "access-key":
@@ -125,6 +130,25 @@ class Control:
             raise BadRequest(str(error)) from None
         except DynamoError as error:  # The data file could not take it.
             raise InternalServerError(error.message) from error
+
+    def _deliver(self, request: Request) -> Response:
+        """Not under the lock, since the handlers make requests."""
+        from minidyn.functions.registry import find_functions
+        from minidyn.functions.results import DeliveryError
+
+        call = self._call(request)
+        call.refuse_members()
+        functions = find_functions(self._service)
+        try:
+            if functions and functions.drain:
+                functions.drain(call.access_key)
+            elif functions and functions.has_triggers():
+                raise Conflict("this server runs no triggers; start it with --triggers")
+        except DeliveryError as error:
+            raise Conflict(str(error)) from None
+        except DynamoError as error:  # The data file could not take it.
+            raise InternalServerError(error.message) from error
+        return json_response(_OK)
 
     def _reset(self, call: _Call) -> Json:
         call.refuse_members()

@@ -1,8 +1,9 @@
-"""Writes one readable line for each request, and for each deletion by TTL:
+"""Writes one readable line for each request, deletion by TTL and batch of a trigger:
 
 14:02:07 200 Query app/GSI1 0.3 ms
 14:02:08 400 PutItem app 0.1 ms ConditionalCheckFailedException: The conditional request failed
 14:02:10 TTL sessions: 3 expired items deleted
+14:02:11 Trigger OnOrder: 2 records of orders 12.5 ms KeyError: 'total'
 """
 
 import os
@@ -11,8 +12,12 @@ import time
 from collections import deque
 from contextlib import suppress
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from minidyn.protocol import Reply
+
+if TYPE_CHECKING:
+    from minidyn.functions.shards import Outcome
 
 _LINE_LENGTH = 500
 _WAITING_LINES = 10_000
@@ -42,6 +47,15 @@ def describe_expiry(table: str, count: int) -> str:
     return (
         f"{_time(int(time.time()))} TTL {table}: {count:,} expired item{'s' * (count != 1)} deleted"
     )
+
+
+def describe_delivery(function: str, table: str, outcome: "Outcome") -> str:
+    records = f"{outcome.records:,} record{'s' * (outcome.records != 1)} of {table}"
+    discarded = f" discarded ({outcome.discarded})" if outcome.discarded else ""
+    line = f"{_time(int(time.time()))} Trigger {function}: {records}{discarded}"
+    if outcome.number:
+        line += f" {outcome.seconds * 1000:.1f} ms {outcome.error or 'ok'}"
+    return printable(line[:_LINE_LENGTH])
 
 
 @lru_cache(maxsize=1)
