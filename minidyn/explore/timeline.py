@@ -101,7 +101,8 @@ def _request_lines(exchange: Exchange) -> Iterator[str]:
         seen = some(items, len(page.items), _ITEMS_SHOWN) or "nothing"
         keyed.append((show_key(page.read.key_tests), f"saw {seen}"))
     indexes = {f"/{subject.index}" for subject in exchange.subjects() if subject.index}
-    title = f"{exchange.operation} {', '.join(exchange.tables())}{min(indexes, default='')}"
+    tables = ", ".join(exchange.tables())
+    title = f"{exchange.operation} {tables}{min(indexes, default='')}".rstrip()
     if len(keyed) == 1:
         yield f"{title} {keyed[0][0]}".rstrip()
         yield f"  {keyed[0][1]}"
