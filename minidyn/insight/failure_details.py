@@ -41,6 +41,8 @@ class Miss(NamedTuple):
     low: bytes
     high: bytes | None
     was_stale: bool
+    version: int
+    """`Rows.version` of what it read, at the time."""
 
 
 class AllFiltered(NamedTuple):
@@ -79,7 +81,9 @@ def _all_details(exchange: Exchange) -> Iterator[FailureDetail]:
     for (table, key, position, _), record in context.lookups:
         if record is None:
             was_stale = table.rows.get(position) is not None
-            yield Miss(ref(table), None, key, position, position + b"\0", was_stale)
+            yield Miss(
+                ref(table), None, key, position, position + b"\0", was_stale, table.rows.version
+            )
     for page in context.pages:
         if not page.items:
             yield from _empty_page(page)
@@ -93,9 +97,12 @@ def _empty_page(page: Page) -> Iterator[FailureDetail]:
         yield AllFiltered(page.scanned, read.filter)
     # The page after the last full one is often empty, and so is a segment of a parallel Scan.
     elif read.resumed_after is None and (read.key_tests or not (read.index or read.table).rows):
-        stored = (read.index or read.table).rows.positions(read.low, read.high)
+        rows = (read.index or read.table).rows
+        was_stale = any(rows.positions(read.low, read.high))
         name = read.index.name if read.index else None
-        yield Miss(ref(read.table), name, read.key_tests, read.low, read.high, any(stored))
+        yield Miss(
+            ref(read.table), name, read.key_tests, read.low, read.high, was_stale, rows.version
+        )
 
 
 def _missing_tables(context: Context, names: list[str]) -> Iterator[FailureDetail]:
