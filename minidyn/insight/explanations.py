@@ -152,13 +152,20 @@ class Explainer:
                 yield from self._left_out(table, source, exact_part(miss.key))
 
     def _nearest(self, source: Source, miss: Miss) -> str:
+        has_changed = source.rows.version != miss.version
+        change = f"{show_source(source)} has changed since this call"
         if not source.rows:
-            return f"{show_source(source)} is empty"
+            return (
+                f"{change}, and now holds nothing"
+                if has_changed
+                else f"{show_source(source)} is empty"
+            )
         search = source, len(miss.key)
         if search not in self._finders:
             self._finders[search] = KeyFinder(*search, self._reach)
-        keys = self._finders[search].nearest(miss.low, 3)
-        return f"nearest stored keys: {', '.join(f'({show_item(key)})' for key in keys)}"
+        keys = self._finders[search].nearest(miss.low, 3, miss.key)
+        nearest = f"nearest stored keys: {', '.join(f'({show_item(key)})' for key in keys)}"
+        return f"{nearest}; but {change}" if has_changed else nearest
 
     def _left_out(self, table: Table, index: Index, wanted: Item) -> Iterator[str]:
         """Name an item that the index leaves out: if possible, one that holds the wanted value."""

@@ -25,6 +25,7 @@ from minidyn.expressions.tree import clauses
 from minidyn.insight.calls import Summary
 from minidyn.insight.get_loops import GetLoop, GetRuns
 from minidyn.insight.origin import Origin
+from minidyn.insight.shortfalls import UNPROCESSED
 from minidyn.insight.text import Key, Source, clip
 from minidyn.storage.journal import Journal, Mark
 from minidyn.storage.tables import Change, Table, size_of
@@ -42,7 +43,6 @@ Load = tuple[int, int, float, float, Key | None]
 NO_LOAD: Load = (0, 0, 0.0, 0.0, None)
 
 _NAMES_KEPT = 8
-_UNPROCESSED = {"BatchWriteItem": "UnprocessedItems", "BatchGetItem": "UnprocessedKeys"}
 _AND_OR = frozenset({"AND", "OR"})
 
 Entry = TypeVar("Entry")
@@ -104,6 +104,8 @@ class Usage:
     total: Load = NO_LOAD
     partitions: dict[bytes, Load] = field(default_factory=dict)
     """The busiest, by hash. One that was crowded out starts again from nothing."""
+    has_crowded_out: bool = False
+    """Whether any partition has been, so that the counts may be too low."""
     throttled_partition: bytes | None = None
     filters: dict[Filter, Readings] = field(default_factory=dict)
     cut_pages: dict[tuple[bytes, bool], CutPage] = field(default_factory=dict)
@@ -133,7 +135,9 @@ class Usage:
         if partition is not None:
             load = self.partitions.get(partition, NO_LOAD)
             self.partitions[partition] = _plus(load, is_write, units, key)
-            _trim(self.partitions, lambda load: load[0] + load[1])
+            if len(self.partitions) >= ENTRIES_KEPT:
+                self.has_crowded_out = True
+                _trim(self.partitions, lambda load: load[0] + load[1])
 
     def watch_filter(self, page: Page, condition: Condition, origin: Origin | None) -> None:
         # No key or index can answer a search for a substring or a member.
@@ -256,7 +260,7 @@ class UsageStats:
 
 def _unprocessed_member(exchange: Exchange) -> str | None:
     """The member in which a batch's reply gives entries back, if it gives any."""
-    member = _UNPROCESSED.get(exchange.operation)
+    member = UNPROCESSED.get(exchange.operation)
     return member if member and exchange.reply and exchange.reply[member] else None
 
 
