@@ -130,6 +130,10 @@ _EMULATOR = "_minidyn_emulator"
 
 @contextmanager
 def _borrowed(emulator: "Emulator") -> Iterator["Emulator"]:
+    from minidyn.emulator.facade import assembly_of
+    from minidyn.functions.registry import pass_over_seeds
+
+    pass_over_seeds(assembly_of(emulator).service)
     with emulator.snapshot(), emulator.intercept(), _listened_to(emulator):
         yield emulator
 

@@ -152,13 +152,17 @@ def mark_seeded(store: Store, namespace: Namespace, since: Mapping[str, int]) ->
             )
 
 
+def log_ends(namespace: Namespace) -> dict[str, int]:
+    """Where each stream's next record will go."""
+    return {arn: namespace.logs[arn].end for arn in namespace.all(STREAMS)}
+
+
 @contextmanager
 def seeding(context: Context) -> Iterator[None]:
     """Count as seeds the records that the block adds to the caller's streams."""
-    namespace = context.namespace
-    ends = {arn: namespace.logs[arn].end for arn in namespace.all(STREAMS)}
+    ends = log_ends(context.namespace)
     yield
-    mark_seeded(context.store, namespace, ends)
+    mark_seeded(context.store, context.namespace, ends)
 
 
 def find_stream(context: Context, arn: str) -> Stream | None:

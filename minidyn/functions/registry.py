@@ -175,13 +175,25 @@ def check_stream(table: Table) -> None:
         )
 
 
-def pass_over_seeds(service: Service) -> None:
-    """Keep all that has been written so far from the triggers of templates."""
+def pass_over_seeds(service: Service, since: Mapping[str, Mapping[str, int]] | None = None) -> None:
+    """Keep from templates' triggers what has been written: all, or from each stream's end on."""
     store = service.database.store
 
     def mark() -> None:
-        for namespace in store.namespaces.values():
-            streams.mark_seeded(store, namespace, since={})
+        for name, namespace in store.namespaces.items():
+            streams.mark_seeded(store, namespace, (since or {}).get(name, {}))
 
     if find_functions(service):
         service.database.atomically(mark)
+
+
+@contextmanager
+def writing_seeds(service: Service) -> Iterator[None]:
+    """Keep from templates' triggers what is written in the block."""
+    with service.database.lock:
+        namespaces = service.database.store.namespaces
+        ends = {name: streams.log_ends(namespace) for name, namespace in namespaces.items()}
+    try:
+        yield
+    finally:
+        pass_over_seeds(service, ends)

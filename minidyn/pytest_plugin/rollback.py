@@ -15,7 +15,7 @@ import pytest
 
 from minidyn.api.hooks import Exchange, Hook
 from minidyn.emulator.facade import Emulator, assembly_of
-from minidyn.functions.registry import pass_over_seeds
+from minidyn.functions.registry import pass_over_seeds, writing_seeds
 from minidyn.storage.journal import Mark
 
 _WENT_TOO_FAR = (
@@ -51,9 +51,9 @@ class Rollback(Hook):
         """Keep what any thread writes in the block: a wider fixture's set-up or teardown."""
         self._begin_span()
         try:
-            yield
+            with writing_seeds(self._service):
+                yield
         finally:
-            pass_over_seeds(self._service)
             self._end_span()
 
     @contextmanager

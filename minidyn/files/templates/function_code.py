@@ -115,14 +115,15 @@ def _code(draft: FunctionDraft, members: Json) -> Code | str:
 
 def _folder(stack: Stack, resource: Resource | None, stated: Any) -> Path | None:
     """The folder that CDK built the code in, or else the one that is stated."""
+    folder = stack.reading.started_in / stack.folder
     metadata = resource.attribute("Metadata") if resource else None
     path = metadata.get("aws:asset:path", stated) if isinstance(metadata, dict) else stated
     if isinstance(path, dict) and isinstance(key := path.get("S3Key"), str):
         path = f"asset.{key.removesuffix('.zip')}"
-        if not (stack.folder / path).is_dir():
+        if not (folder / path).is_dir():
             return None
     is_local = isinstance(path, str) and not path.startswith("s3://")
-    return (stack.folder / path).resolve() if is_local else None
+    return folder / path if is_local else None
 
 
 def _layers(stack: Stack, references: Any) -> Iterator[Path]:

@@ -57,6 +57,8 @@ class Reading:
     """The files and folders that the load was given."""
     twin: Path | None = None
     """Another version of the template, whose samconfig will do if this one has none."""
+    started_in: Path = field(default_factory=Path.cwd)
+    """What relative paths are relative to, for whatever is read later."""
     stacks: list["Stack"] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
     taken: set[str] = field(default_factory=set)
@@ -97,6 +99,7 @@ class Service:
     def __init__(self, stack: "Stack", variables: Variables) -> None:
         self._stack = stack
         self._variables = variables
+        self._sections: dict[str, Json] = {}
 
     @cached_property
     def name(self) -> str:
@@ -112,9 +115,11 @@ class Service:
 
     def section(self, name: str) -> Json:
         """A top-level mapping, such as `functions`, resolved. A list of parts is merged."""
-        found = self._stack.resolve(self._variables.document.get(name))
-        parts = found if isinstance(found, list) else [found]
-        return {key: value for part in parts for key, value in mapping(part, name).items()}
+        if name not in self._sections:
+            found = self._stack.resolve(self._variables.document.get(name))
+            parts = found if isinstance(found, list) else [found]
+            self._sections[name] = {k: v for part in parts for k, v in mapping(part, name).items()}
+        return self._sections[name]
 
 
 class Stack:
