@@ -5,8 +5,9 @@ A page's fenced blocks are taken in order, in an empty folder:
     with title="name"    written to that file
     python               run: by pytest if it defines tests, otherwise as a script
     console              each `$ ` line is run by bash
+    output               the last command printed each of its lines
 
-Other blocks are output or synopses. `.ci/run` runs the README's two `sh` commands.
+Other blocks are samples or synopses. `.ci/run` runs the README's two `sh` commands.
 """
 
 import os
@@ -59,7 +60,10 @@ def test_examples_run(page, tmp_path):
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTEST_PLUGINS": "minidyn.pytest_plugin",
     }
+    printed = ""
     for number, block in enumerate(blocks_of(page)):
+        if block.language == "output":
+            assert [line for line in block.text.splitlines() if line not in printed] == [], printed
         for command in block.commands(tmp_path, number):
             run = subprocess.run(
                 ["bash", "-e", "-o", "pipefail", "-c", command],
@@ -70,6 +74,7 @@ def test_examples_run(page, tmp_path):
                 timeout=120,
             )
             assert run.returncode == 0, f"{block.text}\n{run.stdout}\n{run.stderr}"
+            printed = run.stdout + run.stderr
 
 
 def prose_of(path):

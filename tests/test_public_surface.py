@@ -73,7 +73,7 @@ FAULTS = {
 SERVER_FLAGS = """
     --host --port --data --allow-reset --load --table --key --param --isolate --region --account-id
     --s3 --hash-seed --transition-seconds --enforce-capacity --item-collection-limit --stale-reads
-    --cors --quiet --verbose --update --replace
+    --cors --quiet --verbose --update --replace --triggers --lambda-endpoint --trigger
 """
 FLAGS = {
     "serve": SERVER_FLAGS,

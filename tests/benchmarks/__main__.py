@@ -20,6 +20,7 @@ USUAL = [
     "console",
     "exploring",
     "roles",
+    "triggers",
     "sql",
 ]
 NAMES = [*USUAL, "soak"]
