@@ -96,3 +96,15 @@ def test_a_bad_table_name_is_echoed_with_its_writes(client):
     with raises_aws("ValidationException") as caught:
         client.batch_write_item(RequestItems={"bad!": [put(key("a"))]})
     assert f"{ENVELOPE}Value '{{bad!=[WriteRequest(" in str(caught.value)
+
+
+@pytest.mark.inferred
+def test_a_batch_and_a_transaction_report_capacity_by_the_arn_sent(client, table):
+    arn = client.describe_table(TableName=table)["Table"]["TableArn"]
+    total = {"ReturnConsumedCapacity": "TOTAL"}
+    get = {"Get": {"TableName": arn, "Key": key("a")}}
+    replies = [
+        client.batch_write_item(RequestItems={arn: [put(key("a"))]}, **total),
+        client.transact_get_items(TransactItems=[get], **total),
+    ]
+    assert [reply["ConsumedCapacity"][0]["TableName"] for reply in replies] == [arn, arn]

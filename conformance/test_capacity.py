@@ -84,3 +84,9 @@ def test_a_transaction_doubles_the_table_and_not_the_index(client, make_table):
     (cost,) = reply["ConsumedCapacity"]
     assert cost["Table"] == {"CapacityUnits": 2, "WriteCapacityUnits": 2}
     assert cost["CapacityUnits"] == 3
+
+
+def test_a_table_named_by_its_arn_is_reported_by_it(client, table):
+    arn = client.describe_table(TableName=table)["Table"]["TableArn"]
+    reply = client.get_item(TableName=arn, Key=KEY, ReturnConsumedCapacity="TOTAL")
+    assert reply["ConsumedCapacity"]["TableName"] == arn

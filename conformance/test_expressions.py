@@ -69,11 +69,11 @@ def test_a_condition_and_a_filter_are_checked_alike(client, text, problem):
         client.scan(TableName=ABSENT, FilterExpression=text, ExpressionAttributeValues=VALUES)
 
 
-def test_each_operation_has_its_order_of_expressions(client):
+def test_a_condition_or_filter_is_checked_before_the_other_expressions(client):
     both = update(UpdateExpression="SET #u = :n", ConditionExpression="#c = :n")
     with refused(f"{ENVELOPE}Invalid ConditionExpression: {NO_NAME}#c"):
         client.update_item(**both)
-    with refused(f"Invalid UpdateExpression: {NO_NAME}#u"):
+    with refused(f"Invalid ConditionExpression: {NO_NAME}#c"):
         client.transact_write_items(TransactItems=[{"Update": both}])
     with refused(f"Invalid FilterExpression: {NO_VALUE}:f"):
         client.query(TableName=ABSENT, KeyConditionExpression="pk = :k", FilterExpression="a = :f")
@@ -145,3 +145,73 @@ def test_calls_are_among_a_conditions_300_operators(client, table):
 def test_a_syntax_error_does_not_echo_a_null_character(client):
     with refused('Invalid FilterExpression: Syntax error; token: "", near: "ab"'):
         client.scan(TableName=ABSENT, FilterExpression="a\0b = c")
+
+
+OVERLAP = (
+    "Two document paths overlap with each other; must remove or rewrite one of these paths; "
+    "path one: [a], path two: [a, b]"
+)
+RESERVED = "Attribute name is a reserved keyword; reserved keyword: name"
+PROJECTIONS = {
+    "a, a.b, name": OVERLAP,
+    "a, a.b, #x": OVERLAP,
+    "a, name, a.b": RESERVED,
+    "#x.name": NO_NAME + "#x",
+    "name.#x": RESERVED,
+}
+
+
+@pytest.mark.parametrize(("text", "problem"), PROJECTIONS.items(), ids=list(PROJECTIONS))
+def test_a_projection_is_checked_in_the_order_written(client, text, problem):
+    with refused(f"Invalid ProjectionExpression: {problem}"):
+        client.get_item(TableName=ABSENT, Key=KEY, ProjectionExpression=text)
+
+
+def test_size_is_a_name_wherever_it_is_not_called(client, table):
+    client.put_item(TableName=table, Item=KEY | {"size": S("x"), "m": {"M": {"SIZE": N(1)}}})
+    reply = client.scan(
+        TableName=table,
+        FilterExpression="size = :s",
+        ProjectionExpression="m.SIZE",
+        ExpressionAttributeValues={":s": S("x")},
+        ConsistentRead=True,
+    )
+    assert reply["Items"] == [{"m": {"M": {"SIZE": N(1)}}}]
+    reply = client.update_item(
+        TableName=table,
+        Key=KEY,
+        UpdateExpression="REMOVE size",
+        ConditionExpression="attribute_exists(size)",
+        ReturnValues="UPDATED_OLD",
+    )
+    assert reply["Attributes"] == {"size": S("x")}
+
+
+def test_only_a_scan_and_a_transaction_echo_a_long_conditions_size(client):
+    text = "a = b".ljust(4097)
+    too_long = "Expression size has exceeded the maximum allowed size;"
+    delete = {"TableName": ABSENT, "Key": KEY, "ConditionExpression": text}
+    with refused(f"{ENVELOPE}Invalid ConditionExpression: {too_long}"):
+        client.delete_item(**delete)
+    with refused(f"Invalid ConditionExpression: {too_long} expression size: 4097"):
+        client.transact_write_items(TransactItems=[{"Delete": delete}])
+    with refused(f"Invalid FilterExpression: {too_long}"):
+        client.query(TableName=ABSENT, KeyConditionExpression="pk = :k", FilterExpression=text)
+    with refused(f"Invalid FilterExpression: {too_long} expression size: 4097"):
+        client.scan(TableName=ABSENT, FilterExpression=text)
+
+
+def test_a_number_may_be_written_in_another_scripts_digits(client, table):
+    def count(number):
+        return client.scan(
+            TableName=table,
+            FilterExpression="n = :n",
+            ExpressionAttributeValues={":n": N(number)},
+            ConsistentRead=True,
+        )["Count"]
+
+    one, astral_one = "\N{DEVANAGARI DIGIT ONE}", "\N{MATHEMATICAL BOLD DIGIT ONE}"
+    client.put_item(TableName=table, Item=KEY | {"n": N(1)})
+    assert (count(one), count(f"{one}e2")) == (1, 0)
+    with refused(f"The parameter cannot be converted to a numeric value: 1{astral_one}"):
+        count(one + astral_one)

@@ -161,3 +161,14 @@ def test_a_select_that_scans_an_index_may_filter_on_what_it_lacks(client, make_t
     client.put_item(TableName=table, Item=ITEM)
     select = f"""SELECT pk FROM "{table}".bare WHERE pk = 'p' AND {keys} AND extra = 2"""
     assert client.execute_statement(Statement=select)["Items"] == []
+
+
+def test_a_mistyped_partition_value_outranks_a_missed_sort_key(client, make_table):
+    table = make_table(GlobalSecondaryIndexes=[index("multi", ["g", "h"], "a")])
+    with refused(f"{INVALID}Condition parameter type does not match schema type"):
+        client.query(
+            TableName=table,
+            IndexName="multi",
+            KeyConditionExpression="g = :s AND h = :n AND extra = :s",
+            ExpressionAttributeValues={":s": S("x"), ":n": N(1)},
+        )

@@ -103,6 +103,11 @@ REFUSALS = {
         {"condition": "OR sk = :p"},
         "Invalid KeyConditionExpression: Invalid operator used in KeyConditionExpression",
     ),
+    "a second condition on a key, whatever its operator": (
+        {"condition": "AND sk <> :p AND sk = :p"},
+        "Invalid KeyConditionExpression: "
+        "KeyConditionExpressions must only contain one condition per key",
+    ),
     "three conditions": (
         {"condition": "AND sk = :p AND third = :p"},
         "The number of query conditions (3) exceeds the number of key attributes defined in the "

@@ -145,7 +145,70 @@ REQUESTS = {
     "an unknown conditional operator": (
         "query",
         {"TableName": ABSENT, "ConditionalOperator": "XOR", "Select": "BOGUS"},
-        "Failed to satisfy constraint: Member must satisfy enum value set: [ALL, OR]",
+        f"Value 'XOR' at 'conditionalOperator' {MUST} satisfy enum value set: [AND, OR]",
+    ),
+    "an unknown conditional operator in a write": (
+        "delete_item",
+        {"TableName": ABSENT, "Key": KEY, "ConditionalOperator": "or"},
+        f"{ENVELOPE}Value 'or' at 'conditionalOperator' {MUST} satisfy enum value set: [AND, OR]",
+    ),
+    "a limit hides a page's enums": (
+        "query",
+        {"TableName": ABSENT, "Limit": 0, "Select": "X", "ReturnConsumedCapacity": "X"},
+        f"{ENVELOPE}Value at 'Limit' {MUST} have value greater than or equal to 1",
+    ),
+    "ReturnConsumedCapacity hides Select": (
+        "scan",
+        {"TableName": ABSENT, "Select": "X", "ReturnConsumedCapacity": "X"},
+        f"{ENVELOPE}Value 'X' at 'returnConsumedCapacity' {MUST} satisfy enum value set: "
+        "[INDEXES, TOTAL, NONE]",
+    ),
+    "an expression before Select": (
+        "query",
+        {"TableName": ABSENT, "Select": "X", "KeyConditionExpression": "pk = :k"},
+        "Invalid KeyConditionExpression: An expression attribute value used in expression is not "
+        "defined; attribute value: :k",
+    ),
+    "an unknown Select": (
+        "scan",
+        {"TableName": ABSENT, "Select": "X"},
+        f"{ENVELOPE}Value 'X' at 'select' {MUST} satisfy enum value set: "
+        "[SPECIFIC_ATTRIBUTES, COUNT, ALL_ATTRIBUTES, ALL_PROJECTED_ATTRIBUTES]",
+    ),
+    "projected attributes without an index": (
+        "scan",
+        {"TableName": ABSENT, "Select": "ALL_PROJECTED_ATTRIBUTES"},
+        f"{ENVELOPE}ALL_PROJECTED_ATTRIBUTES can be used only when Querying using an IndexName",
+    ),
+    "a null among the attributes to get": (
+        "scan",
+        {"TableName": ABSENT, "AttributesToGet": [None]},
+        "Empty attribute name",
+    ),
+    "a bad value before its want of an expression": (
+        "update_item",
+        {"TableName": ABSENT, "Key": KEY, "ExpressionAttributeValues": {":v": N("x")}},
+        f"{ENVELOPE}{NOT_A_NUMBER}: x",
+    ),
+    "a query's values without an expression": (
+        "query",
+        {
+            "TableName": ABSENT,
+            "KeyConditions": {"pk": {"ComparisonOperator": "EQ", "AttributeValueList": [S("a")]}},
+            "ExpressionAttributeValues": {":v": S("a")},
+        },
+        "ExpressionAttributeValues can only be specified when using expressions",
+    ),
+    "a placeholder's bytes before its syntax": (
+        "put_item",
+        {
+            "TableName": ABSENT,
+            "Item": KEY,
+            "ConditionExpression": "a = b",
+            "ExpressionAttributeNames": {"#" + "é" * 128: "a"},
+        },
+        f"{ENVELOPE}ExpressionAttributeNames contains invalid key: The expression attribute map "
+        "contains a key that is too long; size of key: 257",
     ),
     "a batch write's enum hides its table name": (
         "batch_write_item",

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from minidyn.api.shapes import (
@@ -43,7 +42,7 @@ class TableName(Shape):
         )
         # Length is judged first, though it is listed last.
         for rule in rules[-1:] if self.first_error_only else rules:
-            violation = replace(self.violation(name, rule), rank=self.rank)
+            violation = self.violation(name, rule)
             if self.rank and not name:
                 violation.replacement = validation_error(
                     f"{ENVELOPE}Value at 'TableName' failed to satisfy constraint: "
@@ -54,19 +53,21 @@ class TableName(Shape):
 
 
 class _RewordedChoice(Choice):
-    """An enum whose error, when it is the only one reported, gives `listed` and names no member."""
+    """An enum whose error, when it is the only one reported, is `text` with the value in `{}`."""
 
-    def __init__(self, *values: str, listed: str, rank: int = 0) -> None:
+    def __init__(self, *values: str, text: str) -> None:
         super().__init__(*values)
-        self.listed, self.rank = listed, rank
+        self.text = text
 
     def violation(self, value: Any, rule: str) -> Violation:
-        text = f"Failed to satisfy constraint: Member must satisfy enum value set: [{self.listed}]"
-        return replace(
-            super().violation(value, rule),
-            rank=self.rank,
-            replacement=validation_error(text, Stage.REQUEST),
-        )
+        error = validation_error(self.text.format(value), Stage.REQUEST)
+        return replace(super().violation(value, rule), replacement=error)
+
+
+class _AttributeName(Text):
+    def read_element(self, raw: Any, violations: list[Violation]) -> str:
+        """A null is an empty name."""
+        return self.read("" if raw is None else raw, violations)
 
 
 _ANY_TEXT = Text()
@@ -77,22 +78,21 @@ ITEM_TABLE_NAME = TableName(alone=True, first_error_only=True).required
 EXPRESSION = Text()
 NAMES = MapOf(Text())
 VALUES = Attributes()
-ATTRIBUTES_TO_GET = ListOf(Text(), 1)
+ATTRIBUTES_TO_GET = ListOf(_AttributeName(), 1)
 
-_return_values = partial(
-    _RewordedChoice,
+_NOT_IN_SET = "to satisfy constraint: Member must satisfy enum value set:"
+RETURN_VALUES = _RewordedChoice(
     *("ALL_NEW", "UPDATED_OLD", "ALL_OLD", "NONE", "UPDATED_NEW"),
-    listed="ALL_OLD, UPDATED_OLD, ALL_NEW, UPDATED_NEW, NONE",
+    text=f"Failed {_NOT_IN_SET} [ALL_OLD, UPDATED_OLD, ALL_NEW, UPDATED_NEW, NONE]",
 )
-RETURN_VALUES = _return_values()
-UPDATE_RETURN_VALUES = _return_values(rank=1)
 RETURN_CONSUMED_CAPACITY = Choice("INDEXES", "TOTAL", "NONE")
 RETURN_ITEM_COLLECTION_METRICS = Choice("SIZE", "NONE")
 RETURN_VALUES_ON_FAILURE = Choice("ALL_OLD", "NONE")
 CLIENT_REQUEST_TOKEN = Text(1, 36)
 
-# "ALL" for "AND" is AWS's own slip.
-CONDITIONAL_OPERATOR = _RewordedChoice("OR", "AND", listed="ALL, OR", rank=1)
+CONDITIONAL_OPERATOR = _RewordedChoice(
+    "OR", "AND", text=f"Value '{{}}' at 'conditionalOperator' failed {_NOT_IN_SET} [AND, OR]"
+).ranked(1)
 _COMPARISON_OPERATOR = Choice(
     *("IN", "NULL", "BETWEEN", "LT", "NOT_CONTAINS", "EQ", "GT"),
     *("NOT_NULL", "NE", "LE", "BEGINS_WITH", "GE", "CONTAINS"),

@@ -1,6 +1,6 @@
 """The parts of a reply that say what a request cost: consumed capacity and collection sizes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from minidyn import limits
 from minidyn.engine.capacity import Charge
@@ -9,6 +9,7 @@ from minidyn.storage.definition import IndexKind
 from minidyn.storage.keys import HASH_SIZE
 from minidyn.storage.tables import Change, Table
 from minidyn.values import Json
+from minidyn.values.arns import table_name
 
 
 def with_metrics(reply: Json, context: Context, request: Json) -> Json:
@@ -46,7 +47,20 @@ def consumed_capacity(
     tables = list(by_table)
     if transactional:
         tables.sort(key=lambda table: table.definition.created_at)
-    return [_table_entry(by_table[table], by_index, transactional) for table in tables]
+    as_sent = {table_name(name): name for name in _table_names(request)}
+    return [
+        {"TableName": as_sent.get(table.name, table.name)}
+        | _table_entry(by_table[table], by_index, transactional)
+        for table in tables
+    ]
+
+
+def _table_names(request: Json) -> Iterable[str]:
+    """Each as the request spells it, which may be an ARN. A statement's are left out."""
+    if "TableName" in request:
+        return [request["TableName"]]
+    actions = (action for entry in request.get("TransactItems", ()) for action in entry.values())
+    return request.get("RequestItems") or [action["TableName"] for action in actions]
 
 
 def _table_entry(charges: list[Charge], by_index: bool, transactional: bool) -> Json:
@@ -55,7 +69,7 @@ def _table_entry(charges: list[Charge], by_index: bool, transactional: bool) -> 
         split = "WriteCapacityUnits" if charges[0].is_write else "ReadCapacityUnits"
         return {"CapacityUnits": total, split: total} if transactional else {"CapacityUnits": total}
 
-    entry = {"TableName": charges[0].table.name, **units(charges)}
+    entry = units(charges)
     if not by_index:
         return entry
     entry["Table"] = units([charge for charge in charges if charge.index is None])

@@ -14,9 +14,9 @@ _LEGACY = (
     *("AttributeUpdates", "Expected", "AttributesToGet", "QueryFilter", "ScanFilter"),
     *("ConditionalOperator", "KeyConditions"),
 )
-_WRITE_EXPRESSIONS = ("UpdateExpression", "ConditionExpression")
 _EXPRESSIONS = (
-    *_WRITE_EXPRESSIONS,
+    "UpdateExpression",
+    "ConditionExpression",
     "ProjectionExpression",
     "FilterExpression",
     "KeyConditionExpression",
@@ -24,21 +24,24 @@ _EXPRESSIONS = (
 )
 
 
-def check_one_style(request: Json, values_hint: str = "") -> None:
+def check_one_style(request: Json) -> None:
     """Refuse legacy members beside expressions, and placeholders with no expression to use them."""
     members = request.keys()
     if not members.isdisjoint(_EXPRESSIONS):
         if not members.isdisjoint(_LEGACY):
             _refuse_mixing(request)
     elif "ExpressionAttributeNames" in request:
-        raise validation_error(
-            "ExpressionAttributeNames can only be specified when using expressions", Stage.REQUEST
-        )
+        _refuse_idle(request, "ExpressionAttributeNames")
     if "ExpressionAttributeValues" in request and not any(
         name in request for name in _EXPRESSIONS if name != "ProjectionExpression"
     ):
-        text = "ExpressionAttributeValues can only be specified when using expressions"
-        raise validation_error(text + values_hint, Stage.REQUEST)
+        _refuse_idle(request, "ExpressionAttributeValues")
+
+
+def _refuse_idle(request: Json, member: str) -> None:
+    # An error in the placeholders themselves comes first.
+    placeholders_of(request)
+    raise validation_error(f"{member} can only be specified when using expressions", Stage.REQUEST)
 
 
 def _refuse_mixing(request: Json) -> None:
@@ -71,11 +74,8 @@ def projection_of(request: Json) -> Projection | None:
     return projection
 
 
-def write_of(verb: Verb, request: Json, *, condition_first: bool = False) -> Write:
-    """What a single write, or one action of a batch or transaction, asks for.
-
-    With `condition_first`, an error in the condition outranks one in the update.
-    """
+def write_of(verb: Verb, request: Json) -> Write:
+    """What a single write, or one action of a batch or transaction, asks for."""
     attributes = normalise_item(request["Item" if verb is Verb.PUT else "Key"])
     if verb is not Verb.UPDATE and request.get("ReturnValues") not in (None, "NONE", "ALL_OLD"):
         raise validation_error("ReturnValues can only be ALL_OLD or NONE", Stage.REQUEST)
@@ -84,13 +84,11 @@ def write_of(verb: Verb, request: Json, *, condition_first: bool = False) -> Wri
 
     if "UpdateExpression" in request or "ConditionExpression" in request:
         placeholders = placeholders_of(request)
-        for name in _WRITE_EXPRESSIONS[:: -1 if condition_first else 1]:
-            if name not in request:
-                continue
-            if name == "UpdateExpression":
-                write.update = placeholders.update(request[name])
-            else:
-                write.condition = placeholders.condition(name, request[name])
+        if "ConditionExpression" in request:
+            text = request["ConditionExpression"]
+            write.condition = placeholders.condition("ConditionExpression", text)
+        if "UpdateExpression" in request:
+            write.update = placeholders.update(request["UpdateExpression"])
         placeholders.check_all_used()
     if "AttributeUpdates" in request:
         write.update = legacy.attribute_updates(request["AttributeUpdates"])

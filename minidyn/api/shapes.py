@@ -54,6 +54,7 @@ def _report(violations: list[Violation]) -> DynamoError:
 class Shape:
     is_required = False
     echoes = True
+    rank = 0
     java_class = "java.lang.String"
 
     @property
@@ -67,6 +68,12 @@ class Shape:
         """The same shape, worded as by the newer validator: `Value at 'Limit' failed ...`."""
         shape = copy(self)
         shape.echoes = False
+        return shape
+
+    def ranked(self, rank: int) -> Self:
+        """The same shape, whose violations hide those of lower ranks and are hidden by higher."""
+        shape = copy(self)
+        shape.rank = rank
         return shape
 
     def read(self, raw: Any, violations: list[Violation]) -> Any:
@@ -83,7 +90,8 @@ class Shape:
         return str(value)
 
     def violation(self, value: Any, rule: str) -> Violation:
-        return Violation(f"Member must {rule}", f"'{self.show(value)}'" if self.echoes else None)
+        shown = f"'{self.show(value)}'" if self.echoes else None
+        return Violation(f"Member must {rule}", shown, self.rank)
 
 
 class _Bounded(Shape):

@@ -77,6 +77,8 @@ def _check_multi_attribute_shape(schema: KeySchema, tests: dict[str, KeyTest]) -
     demand = "must have equality conditions specified in the query"
     if loose := without_equality(schema.partition):
         raise validation_error(f"HASH key attributes {loose} {demand}")
+    for attribute in schema.partition:
+        _check_types(attribute, tests[attribute.name])
     tested = [at for at, attribute in enumerate(schema.sort) if attribute.name in tests]
     if tested and (loose := without_equality(schema.sort[: tested[-1]])):
         raise validation_error(

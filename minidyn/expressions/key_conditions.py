@@ -47,17 +47,14 @@ class CompiledKeyCondition:
 
 
 def _one_per_attribute(tree: Node) -> Iterator[AttributeTest]:
-    seen = set()
-    for clause in clauses(tree):
+    tests = [(clause, attribute_test(clause)) for clause in clauses(tree)]
+    tested = [test.attribute for _, test in tests if test]
+    if len(set(tested)) < len(tested):
+        raise expression_error(PARAMETER, f"{PARAMETER}s must only contain one condition per key")
+    for clause, test in tests:
         assert isinstance(clause, Operation | Call)
-        test = attribute_test(clause)
         if test is None or test.operator not in KEY_OPERATORS:
             raise _not_a_key_test(clause)
-        if test.attribute in seen:
-            raise expression_error(
-                PARAMETER, f"{PARAMETER}s must only contain one condition per key"
-            )
-        seen.add(test.attribute)
         yield test
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from minidyn.expressions.tree import Action, Attribute, Call, Node, Operation, fold
 
 RESERVED_WORDS = frozenset(Path(__file__).with_name("reserved_words.txt").read_text().split())
+"""AWS's published list less SIZE, which it takes as a name wherever no `(` follows."""
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,9 @@ class UndefinedAlias(Attribute):
 
 
 def resolve_attribute(written: Attribute, names: Mapping[str, str]) -> Attribute:
-    words = [step for step in written.path if isinstance(step, str)]
-    for word in words:
+    for word in (step for step in written.path if isinstance(step, str)):
         if word.upper() in RESERVED_WORDS:
             return ReservedWord(written.path, word)
-    for word in words:
         if word[0] == "#" and word not in names:
             return UndefinedAlias(written.path, word)
     return Attribute(tuple(names.get(s, s) if isinstance(s, str) else s for s in written.path))

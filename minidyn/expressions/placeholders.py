@@ -165,17 +165,16 @@ def _check_keys(parameter: str, definitions: Json) -> None:
         raise validation_error(f"{parameter} must not be empty", Stage.REQUEST)
     well_formed = _KEY_SYNTAX[parameter].fullmatch
     for key in definitions:
+        if well_formed(key) and len(key) <= limits.PLACEHOLDER_SIZE:
+            continue
         if not key:
             problem = "The expression attribute map contains an empty key;"
-        elif not well_formed(key):
-            problem = f'Syntax error; key: "{key}"'
-        elif len(key) > limits.PLACEHOLDER_SIZE:
+        elif (size := text_size(key)) > limits.PLACEHOLDER_SIZE:
             problem = (
-                "The expression attribute map contains a key that is too long; "
-                f"size of key: {len(key)}"
+                f"The expression attribute map contains a key that is too long; size of key: {size}"
             )
         else:
-            continue
+            problem = f'Syntax error; key: "{key}"'
         raise validation_error(f"{parameter} contains invalid key: {problem}", Stage.REQUEST)
 
 

@@ -7,7 +7,7 @@ values. The list is made once per tree; a request only runs the functions.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, takewhile
 from typing import NamedTuple, TypeAlias
 
 from minidyn import limits
@@ -104,9 +104,11 @@ def update_rules(*sections: Sequence[Action], later_first: bool = False) -> Iter
 
 
 def projection_rules(attributes: Sequence[Attribute]) -> Iterator[Rule]:
+    """Path by path, so that a clash outranks whatever is wrong with a later path."""
+    sound = takewhile(lambda attribute: not any(_path_problems(attribute)), attributes)
+    yield from clashes([attribute.path for attribute in sound])
     for attribute in attributes:
         yield from _path_problems(attribute)
-    yield from clashes([attribute.path for attribute in attributes])
 
 
 def _node_rules(root: Node, language: _Language) -> Iterator[Rule]:

@@ -40,7 +40,7 @@ _WRITE_MEMBERS: dict[str, Shape] = {
 }
 _UPDATE_MEMBERS: dict[str, Shape] = {
     "TableName": item_shapes.TableName(alone=True).required,
-    "ReturnValues": item_shapes.UPDATE_RETURN_VALUES,
+    "ReturnValues": item_shapes.RETURN_VALUES.ranked(1),
 }
 _ATTRIBUTE_UPDATES = MapOf(
     Structure("AttributeValueUpdate", Value=AttributeValue(), Action=Choice("ADD", "PUT", "DELETE"))
@@ -95,7 +95,7 @@ def update_item(context: Context, request: Json) -> Json:
 
 def _write_item(context: Context, request: Json, verb: Verb) -> Json:
     check_one_style(request)
-    write = write_of(verb, request, condition_first=True)
+    write = write_of(verb, request)
     # Only now: AWS refuses a bad request even if its table is missing.
     resolved = resolve_write(context.table(request["TableName"]), write)
     update = write.update if "UpdateExpression" in request else None

@@ -1,13 +1,14 @@
 """Query and Scan."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minidyn.api import item_shapes
+from minidyn.api.error_formats import ErrorStyle, format_error
 from minidyn.api.metrics import with_metrics
 from minidyn.api.parameters import check_one_style, placeholders_of
 from minidyn.api.registry import operation
-from minidyn.api.shapes import Attributes, Choice, Flag, Integer, Shape
+from minidyn.api.shapes import Attributes, Choice, Flag, Integer, Shape, Structure, Violation
 from minidyn.engine import index_checks, key_checks
 from minidyn.engine.context import Context
 from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly, length_error
@@ -20,13 +21,23 @@ from minidyn.storage.indexes import Index
 from minidyn.storage.keys import segment_bounds
 from minidyn.storage.tables import Table
 from minidyn.values import Item, Json
-from minidyn.values.normalise import UntypedValue, normalise_item
+from minidyn.values.normalise import OverLimit, UntypedValue, normalise_item
 from minidyn.values.ordering import scalar_bytes
 
+
+class _LateChoice(Choice):
+    """An enum whose value the handler checks, because errors in expressions outrank it."""
+
+    def read(self, raw: Any, violations: list[Violation]) -> str:
+        return super().read(raw, [])
+
+
+_SELECTS = ("SPECIFIC_ATTRIBUTES", "COUNT", "ALL_ATTRIBUTES", "ALL_PROJECTED_ATTRIBUTES")
+_SELECT = Structure("Select", Select=Choice(*_SELECTS))
 _PAGE_MEMBERS: dict[str, Shape] = {
-    "Select": Choice("SPECIFIC_ATTRIBUTES", "COUNT", "ALL_ATTRIBUTES", "ALL_PROJECTED_ATTRIBUTES"),
+    "Select": _LateChoice(*_SELECTS),
     "IndexName": item_shapes.NAME,
-    "ReturnConsumedCapacity": item_shapes.RETURN_CONSUMED_CAPACITY,
+    "ReturnConsumedCapacity": item_shapes.RETURN_CONSUMED_CAPACITY.ranked(-1),
     "TableName": item_shapes.ITEM_TABLE_NAME,
     "ConditionalOperator": item_shapes.CONDITIONAL_OPERATOR,
     "AttributesToGet": item_shapes.ATTRIBUTES_TO_GET.hide_value,
@@ -63,8 +74,8 @@ class _Asked(NamedTuple):
     QueryFilter=item_shapes.CONDITIONS,
 )
 def query(context: Context, request: Json) -> Json:
-    check_one_style(request, ": FilterExpression and KeyConditionExpression are null")
-    asked = _read_members(request, "QueryFilter")
+    check_one_style(request)
+    asked = _read_members(request, is_scan=False)
     if not asked.key_tests:
         raise validation_error(
             "Either the KeyConditions or KeyConditionExpression parameter "
@@ -93,7 +104,7 @@ def query(context: Context, request: Json) -> Json:
 )
 def scan(context: Context, request: Json) -> Json:
     check_one_style(request)
-    asked = _read_members(request, "ScanFilter")
+    asked = _read_members(request, is_scan=True)
     segment, total = _segment(request)
     _check_select(request, "")
 
@@ -104,7 +115,8 @@ def scan(context: Context, request: Json) -> Json:
     return _respond(context, request, read, asked.projection)
 
 
-def _read_members(request: Json, legacy_filter: str) -> _Asked:
+def _read_members(request: Json, *, is_scan: bool) -> _Asked:
+    legacy_filter = "ScanFilter" if is_scan else "QueryFilter"
     key_tests: Sequence[KeyTest] = ()
     condition = projection = None
     if legacy_filter in request or "ConditionalOperator" in request:
@@ -118,13 +130,19 @@ def _read_members(request: Json, legacy_filter: str) -> _Asked:
 
     placeholders = placeholders_of(request)
     if "FilterExpression" in request:
-        condition = placeholders.condition("FilterExpression", request["FilterExpression"])
+        try:
+            condition = placeholders.condition("FilterExpression", request["FilterExpression"])
+        except OverLimit as error:
+            # Only a Scan says how long a filter is that is too long.
+            raise format_error(error, ErrorStyle.OLD if is_scan else ErrorStyle.BARE) from None
     if "KeyConditionExpression" in request:
         key_tests = placeholders.key_condition(request["KeyConditionExpression"])
     if "ProjectionExpression" in request:
         projection = placeholders.projection(request["ProjectionExpression"])
+    if "Select" in request:
+        _SELECT.check(request)
     # A Query with no key condition at all has a better complaint coming.
-    if key_tests or legacy_filter == "ScanFilter":
+    if key_tests or is_scan:
         placeholders.check_all_used()
     return _Asked(key_tests, condition, projection, start_key)
 
@@ -155,7 +173,7 @@ def _check_select(request: Json, prefix: str) -> None:
         )
     if select == "ALL_PROJECTED_ATTRIBUTES" and "IndexName" not in request:
         raise validation_error(
-            f"{prefix}{select} can be used only when Querying using an IndexName"
+            f"{ENVELOPE}{select} can be used only when Querying using an IndexName"
         )
     if select == "SPECIFIC_ATTRIBUTES" and not named:
         raise validation_error(

@@ -15,7 +15,7 @@ UNDERFLOW = (
 TOO_PRECISE = "Attempting to store more than 38 significant digits in a Number"
 _NOT_A_NUMBER = "The parameter cannot be converted to a numeric value"
 
-# `Decimal` alone would also take spaces, underscores, NaN and non-ASCII digits.
+# `Decimal` alone would also take spaces, underscores, NaN and digits past U+FFFF.
 _NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*+)(?:\.([0-9]*+))?(?:[eE]([+-]?)([0-9]++))?")
 _ALREADY_CANONICAL = re.compile(r"0|-?[1-9][0-9]{0,18}(?:\.[0-9]{0,18}[1-9])?")
 
@@ -47,6 +47,9 @@ def canonical_number(text: str) -> str:
 
 def _parse(text: str) -> tuple[str, str, int]:
     """Split a number into sign, digits without leading zeros, and power of ten."""
+    if not text.isascii():
+        # AWS reads the digits of any script that Java holds in one character.
+        text = "".join(str(int(c)) if c.isdecimal() and c <= "\uffff" else c for c in text)
     if match := _NUMBER.fullmatch(text):
         sign, whole, fraction, exponent_sign, exponent_digits = match.groups("")
         # Twenty digits are enough to exceed 64 bits, and spare `int` a long conversion.

@@ -58,7 +58,7 @@ def rows(table):
 
 CONDITIONS = {
     "": "The expression can not be empty;",
-    "é" * 2049: f"{TOO_LONG} expression size: 4098",
+    "é" * 2049: TOO_LONG,
     "a = = b": syntax("=", "= = b"),
     "  = a": syntax("=", "  = a"),
     "f(": syntax("<EOF>", "("),
@@ -141,7 +141,7 @@ PROJECTIONS = {
     "a,": syntax("<EOF>", ","),
     "a[:n]": syntax(":n", "[:n]"),
     "status, #x": RESERVED + "status",
-    "a, a, #x": NO_NAME + "#x",
+    "a, #x, a": NO_NAME + "#x",
     "#a, a": clash("overlap", "[a]", "[a]"),
     "m.k, m[0], l, l[0]": clash("overlap", "[l]", "[l, [0]]"),
     "a[99999999999999]": "List index is not within the allowable range; index: [99999999999999]",

@@ -64,7 +64,7 @@ def test_canonical_numbers(text, canonical):
 
 
 REFUSED_NUMBERS = {
-    "numeric value": ["", ".", " 1", "1\n", "NaN", "1e", "+e2", "1.2.3", "\u0661", "1e" + "9" * 19],
+    "numeric value": ["", ".", " 1", "1\n", "NaN", "1e", "+e2", "1.2.3", "\u00b2", "1e" + "9" * 19],
     "overflow": ["1e126", "0e126", "1e99999999999", "1" + "0" * 100_000],
     "underflow": ["1e-131", "0e-131", "0." + "0" * 100_000 + "1"],
     "38 significant": ["1" * 39, "7" * 100_000],
