@@ -95,6 +95,10 @@ REFUSALS = {
         {"condition": "AND sk = :n", "values": {":n": N(1)}},
         f"{INVALID}Condition parameter type does not match schema type",
     ),
+    "a wrong type before an empty partition key": (
+        {"condition": "AND sk = :n", "values": {":p": S(""), ":n": N(1)}},
+        f"{INVALID}Condition parameter type does not match schema type",
+    ),
     "a filter on a key": (
         {"FilterExpression": "sk = :p"},
         "Filter Expression can only contain non-primary key attributes: Primary key attribute: sk",
@@ -153,6 +157,18 @@ def test_legacy_conditions(client, table):
         ConsistentRead=True,
     )
     assert sort_keys(reply) == ["c"]
+
+
+def test_a_legacy_filter_on_both_keys_names_the_first_and_outranks_a_start_key(client, table):
+    equal = {"ComparisonOperator": "EQ", "AttributeValueList": [S("p")]}
+    text = "QueryFilter can only contain non-primary key attributes: Primary key attribute: pk"
+    with refused(text):
+        client.query(
+            TableName=table,
+            KeyConditions={"pk": equal},
+            QueryFilter={"sk": equal, "pk": equal},
+            ExclusiveStartKey={"other": S("x")},
+        )
 
 
 def test_three_legacy_conditions_have_their_own_wording(client, table):

@@ -23,8 +23,9 @@ def readable_index(table: Table, name: str, *, echo_name: bool = True) -> Index:
 
 
 def check_filter_spares_keys(read: Read, *, legacy: bool = False) -> None:
-    for name in _filtered_names(read):
-        if name in (read.index or read.table).key.names:
+    filtered = _filtered_names(read)
+    for name in (read.index or read.table).key.names:
+        if name in filtered:
             raise validation_error(
                 f"{'QueryFilter' if legacy else 'Filter Expression'} can only contain "
                 f"non-primary key attributes: Primary key attribute: {name}"

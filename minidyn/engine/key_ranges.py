@@ -18,6 +18,8 @@ def key_range(
     if len(schema.partition) > 1 or len(schema.sort) > 1:
         _check_multi_attribute_shape(schema, by_name)
     _check_shape(schema, by_name, legacy)
+    for attribute in schema.attributes[: len(tests)]:
+        _check_types(attribute, by_name[attribute.name])
     partition = _operands(schema, schema.partition, by_name)
     _check_total(partition, "hash", limits.PARTITION_KEY_SIZE)
     sort = _operands(schema, schema.attributes[len(partition) : len(tests)], by_name)
@@ -93,9 +95,7 @@ def _operands(
     """The values that each attribute is tested against: two for BETWEEN, and otherwise one."""
     operands = []
     for attribute in attributes:
-        test = tests[attribute.name]
-        _check_types(attribute, test)
-        operands.append(list(map(scalar_bytes, test.values)))
+        operands.append(list(map(scalar_bytes, tests[attribute.name].values)))
         for part in operands[-1]:
             if error := length_error(schema, attribute, part):
                 raise error

@@ -87,10 +87,11 @@ def query(context: Context, request: Json) -> Json:
     read.forward = request.get("ScanIndexForward", True)
     schema = (read.index or read.table).key
     read.low, read.high = key_range(schema, asked.key_tests, legacy="KeyConditions" in request)
+    if asked.filter:
+        index_checks.check_filter_spares_keys(read, legacy="QueryFilter" in request)
     if asked.start_key is not None:
         _resume_query(read, asked.start_key)
     if asked.filter:
-        index_checks.check_filter_spares_keys(read, legacy="QueryFilter" in request)
         index_checks.check_filter_is_projected(read)
     return _respond(context, request, read, asked.projection)
 
@@ -198,10 +199,12 @@ def _index(table: Table, request: Json, verb: str) -> Index | None:
     if "IndexName" not in request:
         return None
     index = index_checks.readable_index(table, request["IndexName"])
-    if index.kind is IndexKind.VECTOR:
-        raise validation_error(f"{verb} operation not supported on this index type.")
-    if index.kind is IndexKind.GLOBAL and request.get("ConsistentRead"):
+    if index.kind is IndexKind.VECTOR and verb == "Scan":
+        raise validation_error("Scan operation not supported on this index type")
+    if index.kind is not IndexKind.LOCAL and request.get("ConsistentRead"):
         raise validation_error("Consistent reads are not supported on global secondary indexes")
+    if index.kind is IndexKind.VECTOR:
+        raise validation_error("Query operation not supported on this index type.")
     return index
 
 
