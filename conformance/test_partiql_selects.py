@@ -111,6 +111,24 @@ def test_plans(select, where, expected):
     assert (keys(reply), reply["ConsumedCapacity"]["CapacityUnits"]) == expected
 
 
+ODD_KEY_TESTS = {
+    "pk = 'a' AND size(sk) = 1": "a1 a2 a3",
+    "pk = 'b' AND 1 = size(sk)": "b1 b2 b3",
+    "pk = 'a' AND sk IN [n, '2']": "a2",
+    "pk = 'a' AND sk > '1' = true": "a2 a3",
+    "(pk = 'a' AND sk = '1') <> true": "a1",
+    "pk = 'a' <> false": "",
+    "pk = 'a' = false OR pk = 'b'": "b1 b2 b3",
+    "pk IN ['a'] = false": "b1 b2 b3",
+    "pk = 'a' AND n = 1 <> true": "a2 a3",
+}
+
+
+@pytest.mark.measured
+def test_key_tests_that_a_query_would_refuse(select):
+    assert {test: keys(select(f"WHERE {test}")) for test in ODD_KEY_TESTS} == ODD_KEY_TESTS
+
+
 REFUSALS = {
     "WHERE sk.x = 1": "Key attributes must be scalars; list random access '[]' and map lookup '.' "
     "are not allowed: Key sk",
@@ -126,6 +144,7 @@ REFUSALS = {
     "WHERE pk IN ['a', 'a']": OVERLAP,
     "WHERE pk = 'a' AND (sk <= '2' OR sk >= '2')": OVERLAP,
     "WHERE pk = 'a' AND (sk = '2' OR n = 1)": OVERLAP,
+    "WHERE pk = 'a' AND (sk = n OR n = 1)": OVERLAP,
     f"WHERE pk IN {list('abc')} AND sk IN {list('abcdefghijklmnopq')}": (
         "Too many decomposed read operations for a given query."
     ),

@@ -313,6 +313,31 @@ def test_a_missing_table_outranks_its_index_in_a_transaction(sql):
 
 
 @pytest.mark.measured
+def test_exists_ignores_what_it_selects(sql):
+    check = f"EXISTS(SELECT COUNT(*) FROM $t {AT_KEY} AND n = 1 ORDER BY pk)"
+    sql.transact(check, "INSERT INTO $t VALUE {'pk': 'b', 'sk': '1'}")
+    assert len(sql.items()) == 2
+
+
+@pytest.mark.measured
+def test_a_path_into_a_key_is_refused_early_only_beside_values(sql):
+    early, late = (f"DELETE FROM $t {AT_KEY} AND {test}" for test in ("pk.a = 1", "NOT pk.a = 1"))
+    text = (
+        "Key attributes must be scalars; list random access '[]' and map lookup '.' "
+        "are not allowed: Key"
+    )
+    assert sql.batch(early, late)["Responses"] == [
+        {"Error": failure("ValidationError", f"{text} pk")},
+        {"Error": failure("ValidationError", f"{text}: pk"), "TableName": sql.table},
+    ]
+    assert [reason["Code"] for reason in sql.reasons(early)] == ["ValidationError"]
+    for statement in late, f"EXISTS({late.replace('DELETE', 'SELECT *')})":
+        assert sql.reasons(statement) == [failure("ValidationError", f"{text}: pk")]
+    with refused(f"Validation failed in TransactStatements[0]: {text} pk"):
+        sql.transact(f"EXISTS({early.replace('DELETE', 'SELECT *')})")
+
+
+@pytest.mark.measured
 def test_a_parameter_may_be_one_level_too_deep_to_store(sql):
     deep = S("leaf")
     for _ in range(32):
@@ -371,6 +396,9 @@ TRANSACTION_REFUSALS = {
     "x": f"{SECOND}Unsupported operation: Id",
     "size(1)": f"{SECOND}Unsupported operation in transaction.",
     "EXISTS(SELECT * FROM $t.\"by-g\" WHERE g = 'x' AND n = 1)": (
+        f"{SECOND}Operations on indices are not supported in transactions"
+    ),
+    'EXISTS(SELECT * FROM "minidyn-conformance-absent"."by-g" WHERE n = 1)': (
         f"{SECOND}Operations on indices are not supported in transactions"
     ),
     "SELECT * FROM $t WHERE pk = 'a'": SECOND + WHOLE_KEY.format("ExecuteTransaction"),

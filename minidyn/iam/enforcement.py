@@ -16,6 +16,7 @@ from minidyn.iam.evaluation import Denial, Role, Source
 from minidyn.iam.explanations import explain
 from minidyn.iam.needs import Need, needs_of
 from minidyn.iam.policies import Policy, read_resource_policy
+from minidyn.operations.partiql import read_actions
 from minidyn.storage.store import Namespace
 
 _DENIALS_EXPLAINED = 3
@@ -46,7 +47,9 @@ def enforce(role: Role, exchange: Exchange) -> None:
     goes_on = operation == "BatchExecuteStatement" or (operation == "ExecuteStatement" and used)
     # Other handlers may act with no table to hand, as CreateTable's does.
     is_harmless = needs[0].action in _FIND_A_TABLE_FIRST or not needs[0].subjects
-    if is_harmless and not goes_on:
+    if operation == "ExecuteTransaction":
+        read_actions(exchange.context, exchange.request["TransactStatements"])
+    elif is_harmless and not goes_on:
         _check_form(exchange)
     exchange.authorisation.denials = tuple(dict.fromkeys(lines))
     if goes_on:

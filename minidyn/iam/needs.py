@@ -14,8 +14,8 @@ from minidyn.api.request_tables import Subject
 from minidyn.engine.context import Context
 from minidyn.errors import DynamoError
 from minidyn.partiql.branches import Branch, Branches
-from minidyn.partiql.selects import plan_select
-from minidyn.partiql.statements import Statement
+from minidyn.partiql.selects import batched_key, plan_select
+from minidyn.partiql.statements import EarlyRefusal, Statement
 from minidyn.storage.tables import Table
 from minidyn.values import Item
 from minidyn.values.arns import parse_arn
@@ -65,7 +65,7 @@ def needs_of(exchange: Exchange) -> list[Need]:
     if operation in _ITEM_OPERATIONS:
         return [_need(context, subject) for subject in subjects]
     if operation in PARTIQL:
-        return list(_of_statements(context, subjects, operation == "ExecuteStatement"))
+        return list(_of_statements(context, subjects, operation))
     if operation in BATCHES:
         by_table: dict[str, list[Subject]] = {}
         for subject in subjects:
@@ -108,11 +108,14 @@ def _with_extras(exchange: Exchange, needs: list[Need]) -> list[Need]:
     return needs
 
 
-def _of_statements(context: Context, subjects: Sequence[Subject], is_lone: bool) -> Iterator[Need]:
+def _of_statements(context: Context, subjects: Sequence[Subject], operation: str) -> Iterator[Need]:
+    is_lone = operation == "ExecuteStatement"
     for number, subject in enumerate(subjects):
         if (statement := subject.statement()) is None:
             continue
         need = _need(context, subject)._replace(number=number)
+        if need.table and _fails_first(operation, need.table, statement, subject):
+            continue
         if statement.verb == "EXISTS":
             need = need._replace(action="PartiQLSelect")
         branches = _branches(need.table, statement) if statement.verb == "SELECT" else None
@@ -124,6 +127,19 @@ def _of_statements(context: Context, subjects: Sequence[Subject], is_lone: bool)
             test = branch.key_tests[0]
             selected = {test.attribute: test.values[0]}
             yield need._replace(number=read if is_lone else number, selected=selected)
+
+
+def _fails_first(operation: str, table: Table, select: Statement, subject: Subject) -> bool:
+    """Whether it is a SELECT that AWS refuses for how it reads its table, before it asks IAM."""
+    if select.verb != "SELECT" or operation == "ExecuteTransaction":
+        return False
+    try:
+        if operation == "BatchExecuteStatement":
+            return batched_key(table, select) is None
+        plan_select(table, select, consistent=subject.members.get("ConsistentRead", False))
+    except DynamoError as error:
+        return isinstance(error, EarlyRefusal)
+    return False
 
 
 def _branches(table: Table | None, select: Statement) -> Sequence[Branch] | None:

@@ -37,9 +37,10 @@ from minidyn.partiql import next_tokens
 from minidyn.partiql.branches import Branches
 from minidyn.partiql.paging import select_page
 from minidyn.partiql.parser import NotAStatement
-from minidyn.partiql.selects import plan_select, whole_key
+from minidyn.partiql.selects import batched_key, plan_select, whole_key
 from minidyn.partiql.statements import Statement, outline, parameters_of, prepare
 from minidyn.partiql.writes import (
+    check_is_one_item_and_more,
     checked_key,
     conditions,
     deletes_nothing,
@@ -78,8 +79,8 @@ _RETURN_VALUES = {
 )
 def execute_statement(context: Context, request: Json) -> Json:
     statement = prepare(context, request["Statement"], parameters_of(request))
-    table = context.table(statement.table_name)
     bookmarks = next_tokens.read(request)
+    table = context.table(statement.table_name)
 
     reply: Json
     if statement.verb == "SELECT":
@@ -176,9 +177,7 @@ def _translate(context: Context, member: Json, response: Json) -> _Translated:
     table = context.table(statement.table_name)
     if statement.verb != "SELECT":
         return _Translated(member, response, statement, table, checked_key(table.key, statement))
-    plan = plan_select(table, statement, consistent=False)
-    key = None if statement.index_name else whole_key(table.key, plan.branches)
-    return _Translated(member, response, statement, table, key)
+    return _Translated(member, response, statement, table, batched_key(table, statement))
 
 
 def _resolve(entry: _Translated) -> Get | ResolvedWrite:
@@ -239,7 +238,7 @@ class _Action(NamedTuple):
     TransactStatements=ListOf(_TRANSACTION_MEMBER, 1, limits.TRANSACTION_ACTIONS).required,
 )
 def execute_transaction(context: Context, request: Json) -> Json:
-    actions = _read_actions(context, request["TransactStatements"])
+    actions = read_actions(context, request["TransactStatements"])
     responses = []
     if actions[0].statement.verb == "SELECT":
         items = transactions.read_all(context, _resolve_all(actions, _resolve_get))
@@ -250,7 +249,8 @@ def execute_transaction(context: Context, request: Json) -> Json:
     return with_metrics_by_table({"Responses": responses}, context, request, transactional=True)
 
 
-def _read_actions(context: Context, listed: Sequence[Json]) -> list[_Action]:
+def read_actions(context: Context, listed: Sequence[Json]) -> list[_Action]:
+    """A transaction's statements. What is refused here fails the call, even ahead of a denial."""
     parameters = []
     actions: list[_Action] = []
     for number, member in enumerate(listed):
@@ -277,23 +277,21 @@ def _read_action(context: Context, member: Json, parameters: Sequence[Value]) ->
         statement = prepare(context, member["Statement"], parameters, in_transaction=True)
     except NotAStatement:
         raise validation_error("Unsupported operation in transaction.") from None
+    if statement.index_name and statement.verb == "EXISTS":
+        raise validation_error("Operations on indices are not supported in transactions")
     try:
         table = context.table(statement.table_name)
     except DynamoError:
         return _Action(member, statement, None, {})
-    if statement.index_name and statement.verb == "EXISTS":
-        raise validation_error("Operations on indices are not supported in transactions")
     if statement.index_name:
         raise validation_error("Reads on indices are not supported within transactions.")
     if statement.returning:
         raise validation_error("RETURNING clause is not supported in ExecuteTransaction.")
     if statement.verb == "SELECT":
         return _Action(member, statement, table, _key_selected(table, statement))
-    key = key_named(table.key, statement)
-    is_whole = len(key) == len(table.key.names)
-    if statement.verb == "EXISTS" and not (is_whole and conditions(table.key, statement)):
-        raise validation_error("EXISTS() must contain a single item read with additional condition")
-    return _Action(member, statement, table, key)
+    if statement.verb == "EXISTS":
+        check_is_one_item_and_more(table.key, statement)
+    return _Action(member, statement, table, key_named(table.key, statement))
 
 
 def _key_selected(table: Table, select: Statement) -> Item:

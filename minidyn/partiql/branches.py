@@ -17,7 +17,16 @@ from typing import NamedTuple
 from minidyn.expressions import Condition, KeyTest
 from minidyn.expressions.key_conditions import KEY_OPERATORS
 from minidyn.expressions.parser import Parsing, descend
-from minidyn.expressions.tree import Node, Operation, Values
+from minidyn.expressions.tree import (
+    COMPARATORS,
+    Attribute,
+    Call,
+    Node,
+    Operation,
+    Parameter,
+    Values,
+    clauses,
+)
 from minidyn.partiql.keys import key_test
 from minidyn.storage.keys import KeySchema
 
@@ -124,15 +133,37 @@ class Branches:
         while isinstance(plain, Operation) and plain.name == "NOT":
             (plain,) = plain.operands
         test = key_test(plain, self._names, self._values)
-        if test is None:
+        part = self._test(test) if test else self._other_use_of_a_key(plain)
+        if part is None or (part.filter and plain is not node):
             return _Part(_Summary(), filter=node)
-        if plain is not node:
-            return _Part(_Summary(is_spoiled=True))
-        if test.operator == "IN":
-            return _any_of([self._test(KeyTest(test.attribute, "=", (v,))) for v in test.values])
-        return self._test(test)
+        return part if plain is node else _Part(_Summary(is_spoiled=True))
+
+    def _other_use_of_a_key(self, node: Node) -> _Part | None:
+        """For `size(sk) = 1` and `sk IN [a]`, for `(sk = 'x') = true`, and for `sk = a`."""
+        match node:
+            case Operation(
+                _, [Call("size", [subject]), *_] | [_, Call("size", [subject])]
+            ) | Operation("IN", [subject, *_]):
+                if self._is_key(subject):
+                    return _Part(_Summary(is_spoiled=True), tests_a_key=True)
+            case Operation("=" | "<>", [compared, Parameter(name) as flag]):
+                tests = [key_test(each, self._names, self._values) for each in clauses(compared)]
+                parts = [self._test(test) for test in tests if test and test.operator != "IN"]
+                if "BOOL" in self._values[name] and len(parts) == len(tests):
+                    # AWS reads those keys, and keeps all for true and none for false, even by <>.
+                    never = _Part(_Summary(), filter=Operation("<>", (flag, flag)))
+                    return _all_of(parts if self._values[name]["BOOL"] else [*parts, never])
+            case Operation(name, operands) if name in COMPARATORS:
+                if any(map(self._is_key, operands)):
+                    return _Part(_Summary(), filter=node, tests_a_key=True)
+        return None
+
+    def _is_key(self, node: Node) -> bool:
+        return isinstance(node, Attribute) and node.path[0] in self._names
 
     def _test(self, test: KeyTest) -> _Part:
+        if test.operator == "IN":
+            return _any_of([self._test(KeyTest(test.attribute, "=", (v,))) for v in test.values])
         identity = frozenset({repr(test)})
         if test.attribute == self._names[0]:
             summary = _Summary(identity, frozenset(), True, test.operator != "=")

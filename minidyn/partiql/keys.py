@@ -1,11 +1,12 @@
 """What a WHERE says of keys, and PartiQL's own words for a key that does not fit."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from minidyn.errors import Stage, validation_error
-from minidyn.expressions import Condition, KeyTest
+from minidyn.errors import validation_error
+from minidyn.expressions import Condition, KeyTest, Path
 from minidyn.expressions.key_conditions import attribute_test
-from minidyn.expressions.tree import Node, Values, clauses
+from minidyn.expressions.tree import Attribute, Call, Node, Operation, Parameter, Values, clauses
+from minidyn.partiql.statements import EarlyRefusal
 from minidyn.storage.keys import KeyAttribute, KeySchema
 from minidyn.values import SCALAR_TYPES, Value, type_of
 
@@ -43,11 +44,19 @@ def _check_type(attribute: KeyAttribute, values: Sequence[Value]) -> None:
             )
 
 
-def check_keys_are_scalars(schema: KeySchema, where: Condition | None) -> None:
-    for path in where.paths if where else ():
+def paths_tested_against_values(where: Condition | None) -> Iterator[Path]:
+    """Of the clauses that must hold: `a.b` in `a.b = 1`, but not in `NOT a.b = 1` or `a.b = c`."""
+    for clause in clauses(where.tree) if where else ():
+        if isinstance(clause, Operation | Call) and len(clause.operands) > 1:
+            match [each for each in clause.operands if not isinstance(each, Parameter)]:
+                case [Attribute(path)]:
+                    yield path
+
+
+def check_keys_are_scalars(schema: KeySchema, paths: Iterable[Path]) -> None:
+    for path in paths:
         if len(path) > 1 and path[0] in schema.names:
-            raise validation_error(
+            raise EarlyRefusal(
                 "Key attributes must be scalars; list random access '[]' and map lookup '.' "
-                f"are not allowed: Key {path[0]}",
-                Stage.SCHEMA,
+                f"are not allowed: Key {path[0]}"
             )

@@ -42,7 +42,7 @@ def parse(text: str) -> Clauses:
         case Term(statement=Clauses() as clauses):
             return clauses
         case Term(Kind.CALL, _, "exists", [Term(statement=Clauses("SELECT") as select)]):
-            return replace(select, verb="EXISTS")
+            return replace(select, verb="EXISTS", columns=[])
         case Term(Kind.CALL | Kind.OPERATOR):
             raise NotAStatement
     raise validation_error(f"Unsupported operation: {term.kind}")

@@ -11,7 +11,7 @@ from minidyn.engine.reads import Read
 from minidyn.errors import DynamoError, validation_error
 from minidyn.partiql import keys
 from minidyn.partiql.branches import Branch, Branches
-from minidyn.partiql.statements import Statement, conjunction
+from minidyn.partiql.statements import EarlyRefusal, Statement, conjunction
 from minidyn.storage.definition import IndexKind
 from minidyn.storage.indexes import Index
 from minidyn.storage.keys import KeySchema
@@ -66,7 +66,7 @@ def plan_select(table: Table, select: Statement, *, consistent: bool) -> Plan:
     _check_order(schema, select, ranges)
     _check_no_overlap(ranges)
     if len(ranges) > _MOST_BRANCHES:
-        raise validation_error("Too many decomposed read operations for a given query.")
+        raise EarlyRefusal("Too many decomposed read operations for a given query.")
     if select.descending:
         # Odd, but AWS's: items descend when ORDER BY does not name the sort key.
         whole.forward = not any(select.descending.get(a.name, True) for a in schema.sort)
@@ -81,22 +81,28 @@ def whole_key(schema: KeySchema, branches: Sequence[Branch]) -> Item | None:
     return key if len(key) == len(schema.names) else None
 
 
+def batched_key(table: Table, select: Statement) -> Item | None:
+    """The key that a batch's SELECT reads. None unless it is of one whole key of the table."""
+    if select.index_name:
+        index_checks.readable_index(table, select.index_name, echo_name=False)
+        return None
+    return whole_key(table.key, plan_select(table, select, consistent=False).branches)
+
+
 def _index(table: Table, name: str | None, consistent: bool) -> Index | None:
     if name is None:
         return None
     index = index_checks.readable_index(table, name, echo_name=False)
+    if consistent and index.kind is not IndexKind.LOCAL:
+        raise EarlyRefusal("Strongly consistent read is not supported on Global Secondary Indexes")
     if index.kind is IndexKind.VECTOR:
-        raise validation_error("Scan operation not supported on this index type.")
-    if index.kind is IndexKind.GLOBAL and consistent:
-        raise validation_error(
-            "Strongly consistent read is not supported on Global Secondary Indexes"
-        )
+        raise validation_error("Scan operation not supported on this index type")
     return index
 
 
 def _check_attributes(whole: Read, select: Statement) -> None:
     schema = (whole.index or whole.table).key
-    keys.check_keys_are_scalars(schema, select.where)
+    keys.check_keys_are_scalars(schema, select.where.paths if select.where else ())
     for part in (select.where, select.columns):
         key_checks.check_paths_stop_at_keys(whole.table, part.paths if part else ())
     if whole.index and select.where:
@@ -154,7 +160,7 @@ def _check_order(schema: KeySchema, select: Statement, ranges: Sequence[_Range])
 def _check_no_overlap(ranges: Sequence[_Range]) -> None:
     for (_, high), (next_low, _) in pairwise(sorted(r.bounds for r in ranges if r.bounds)):
         if next_low < high:
-            raise validation_error(
+            raise EarlyRefusal(
                 "Overlapping conditions with range keys are not supported in where clause"
             )
 

@@ -22,6 +22,13 @@ _NAME = re.compile("[a-zA-Z0-9_.-]{3,255}")
 _ALIASING = "Aliasing is not supported"
 
 
+class EarlyRefusal(DynamoError):
+    """An error that depends on the table, and that AWS still reports ahead of a denial."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("ValidationException", message)
+
+
 @dataclass(slots=True)
 class Statement:
     verb: str

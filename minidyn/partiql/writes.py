@@ -20,7 +20,6 @@ def key_named(schema: KeySchema, statement: Statement) -> Item:
     """As much of a key as the statement gives, of whatever types."""
     if statement.verb == "INSERT":
         return {name: statement.item[name] for name in schema.names if name in statement.item}
-    keys.check_keys_are_scalars(schema, statement.where)
     key: Item = {}
     for test in filter(None, keys.top_level_tests(statement.where, schema.names)):
         if test.operator != "=":
@@ -38,6 +37,7 @@ def key_named(schema: KeySchema, statement: Statement) -> Item:
 def checked_key(schema: KeySchema, statement: Statement) -> Item:
     """The whole key, or PartiQL's complaint. A transaction leaves that to the engine."""
     key = key_named(schema, statement)
+    keys.check_keys_are_scalars(schema, keys.paths_tested_against_values(statement.where))
     for name in schema.names:
         if name not in key and statement.verb == "INSERT":
             raise validation_error(f"Key attribute should be present in the item: Key {name}")
@@ -47,6 +47,12 @@ def checked_key(schema: KeySchema, statement: Statement) -> Item:
             )
     keys.check_types(schema, [KeyTest(name, "=", (value,)) for name, value in key.items()])
     return key
+
+
+def check_is_one_item_and_more(schema: KeySchema, exists: Statement) -> None:
+    keys.check_keys_are_scalars(schema, keys.paths_tested_against_values(exists.where))
+    if len(key_named(schema, exists)) < len(schema.names) or not conditions(schema, exists):
+        raise validation_error("EXISTS() must contain a single item read with additional condition")
 
 
 def conditions(schema: KeySchema, statement: Statement) -> list[Node]:

@@ -219,6 +219,24 @@ def test_a_denied_partition_of_a_select_is_held_back(app, own):
 
 BEFORE_THE_DENIAL = {
     "PartiQL syntax": ("execute_statement", {"Statement": "SELEC * FROM app"}),
+    "overlapping keys": (
+        "execute_statement",
+        {"Statement": "SELECT * FROM app WHERE pk IN ['a', 'a']"},
+    ),
+    "too many keys": (
+        "execute_statement",
+        {"Statement": f"SELECT * FROM app WHERE pk IN {list(map(str, range(51)))}"},
+    ),
+    "path into a key": ("execute_statement", {"Statement": "SELECT * FROM app WHERE pk.a = 1"}),
+    "consistent index": (
+        "execute_statement",
+        {"Statement": 'SELECT * FROM app."by-email"', "ConsistentRead": True},
+    ),
+    "garbled token": ("execute_statement", {"Statement": "SELECT * FROM app", "NextToken": "x"}),
+    "bare EXISTS": (
+        "execute_transaction",
+        {"TransactStatements": statements(f"EXISTS(SELECT * FROM app {ON_KEY})")},
+    ),
     "key condition": ("query", APP | {"KeyConditionExpression": "pk ="}),
     "oversized batch": (
         "batch_get_item",
@@ -244,6 +262,11 @@ BEFORE_THE_DENIAL = {
 AFTER_THE_DENIAL = {
     "missing table": ("get_item", ITEM | {"TableName": "nope"}),
     "missing index": ("scan", APP | {"IndexName": "nope"}),
+    "mistyped key": ("execute_statement", {"Statement": "SELECT * FROM app WHERE pk = 1"}),
+    "order by no key": (
+        "execute_statement",
+        {"Statement": f"SELECT * FROM app {ON_KEY} ORDER BY x"},
+    ),
     "half a key": ("get_item", APP | {"Key": other_key()}),
     "false condition": ("delete_item", ITEM | {"ConditionExpression": "attribute_exists(x)"}),
     "existing table": ("create_table", definition(**APP)),
@@ -260,6 +283,14 @@ def test_an_error_of_form_comes_first(app, method, asked):
 def test_an_error_of_state_is_hidden(app, method, asked):
     with app.db.role(policy=policy(deny())), denied():
         getattr(app.client, method)(**asked)
+
+
+def test_a_batch_refuses_a_select_of_no_whole_key_before_it_denies_it(app):
+    selects = statements("SELECT * FROM app WHERE pk = 'a'", f"SELECT * FROM app {ON_KEY}")
+    with app.db.role(policy=policy(deny())):
+        responses = app.client.batch_execute_statement(Statements=selects)["Responses"]
+
+    assert [each["Error"]["Code"] for each in responses] == ["ValidationError", "AccessDenied"]
 
 
 def test_a_fence_does_not_hide_a_missing_table(app):
