@@ -8,10 +8,9 @@ from decimal import Decimal, InvalidOperation
 from minidyn.api.hooks import Exchange
 from minidyn.api.request_tables import Subject
 from minidyn.engine.streams import find_stream
-from minidyn.iam.conditions import PARTITION_KEYS
 from minidyn.iam.evaluation import Role
 from minidyn.iam.needs import PARTIQL, TRANSACTIONS, Need
-from minidyn.iam.patterns import Unknowable
+from minidyn.iam.patterns import PARTITION_KEYS, Unknowable
 from minidyn.iam.policies import Unknown
 from minidyn.partiql.lexer import Tokens
 from minidyn.storage.definition import Resource

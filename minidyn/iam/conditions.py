@@ -15,20 +15,10 @@ from decimal import Decimal, InvalidOperation
 from functools import partial
 from typing import Any
 
-from minidyn.iam.patterns import Lookup, Pattern, Unknowable
+from minidyn.iam.patterns import ARN_FIELDS, SET_KEYS, Lookup, Pattern, Unknowable
 
 _Comparison = Callable[[Pattern, str, Lookup], bool]
 """Of one value in the policy with one in the request."""
-
-PARTITION_KEYS = {
-    "dynamodb:leadingkeys": 0,
-    **{
-        f"dynamodb:{ordinal}partitionkeyvalues": number
-        for number, ordinal in enumerate(("first", "second", "third", "fourth"))
-    },
-}
-"""With the attribute of the partition key that each stands for."""
-_SET_KEYS = frozenset({*PARTITION_KEYS, "dynamodb:attributes", "aws:tagkeys"})
 
 ADDRESS_OPERATORS = ("IpAddress", "NotIpAddress")
 _OPERATOR = re.compile(r"(?:(ForAllValues|ForAnyValue):)?(\w+?)((?<!Null)IfExists)?")
@@ -114,8 +104,9 @@ class Condition:
         self._unresolved = unresolved
         prefix, base, self._if_exists = read_operator(name)
         self._is_negated, self._is_null = base in _NEGATED, base == "Null"
+        self._takes_arns = base.startswith("Arn")
         self._needs_all = prefix == "ForAllValues" if prefix else self._is_negated
-        self.lacks_prefix = self._key in _SET_KEYS and not (prefix or self._is_null)
+        self.lacks_prefix = self._key in SET_KEYS and not (prefix or self._is_null)
         """Without one, an operator never matches a key that holds a set, even a set of one."""
         if base in ADDRESS_OPERATORS:
             raise ValueError(f"{name} can't be evaluated, as a call here has no address")
@@ -124,6 +115,9 @@ class Condition:
             for value in values if base.startswith(family) else ():
                 if read(value.text) is None:
                     raise ValueError(f"{name} takes {noun}, not {value.text!r}")
+        for value in values if self._takes_arns else ():
+            if not value.could_be_arn():
+                raise ValueError(f"{name} takes an ARN, not {value.text!r}")
 
     def holds(self, lookup: Lookup) -> bool:
         """Raises `Unknowable` if it depends on something that only AWS has."""
@@ -140,6 +134,9 @@ class Condition:
         return self._needs_all
 
     def _passes(self, given: str, lookup: Lookup) -> bool:
+        # What is no ARN fails a negated comparison too.
+        if self._takes_arns and given.count(":") < ARN_FIELDS - 1:
+            return False
         for value in self.values:
             if self._comparison(value, given, lookup):
                 return not self._is_negated

@@ -18,6 +18,7 @@ from minidyn.values.arns import partition_of
 _Test = Callable[[Lookup], bool]
 
 _CONSTANT_KEYS = {
+    "aws:multifactorauthpresent": "false",
     "aws:principalisawsservice": "false",
     "aws:principaltype": "AssumedRole",
     "aws:securetransport": "true",

@@ -14,6 +14,17 @@ Lookup = Callable[[str], Sequence[str]]
 
 ARN_FIELDS = 6
 
+PARTITION_KEYS = {
+    "dynamodb:leadingkeys": 0,
+    **{
+        f"dynamodb:{ordinal}partitionkeyvalues": number
+        for number, ordinal in enumerate(("first", "second", "third", "fourth"))
+    },
+}
+"""With the attribute of the partition key that each stands for."""
+SET_KEYS = frozenset({*PARTITION_KEYS, "dynamodb:attributes", "aws:tagkeys"})
+"""Those that hold a set. As variables they have no value, even for a set of one."""
+
 _VARIABLE = re.compile(r"\$\{([^${},']++|\$)(?:,\s*+'([^']*+)'\s*+)?\}")
 _ESCAPES = ("*", "?", "$")
 _SPECIAL = re.compile(r"[*?[]")
@@ -50,10 +61,18 @@ class Pattern:
         globs = _glob(self._written, values).split(":", ARN_FIELDS - 1)
         return len(fields) == ARN_FIELDS and len(globs) > 1 and all(map(fnmatchcase, fields, globs))
 
+    def could_be_arn(self) -> bool:
+        """Whether IAM takes it as the value of an ARN operator. It may stop short of an ARN."""
+        first, *fields = self.text.split(":", ARN_FIELDS - 1)[: ARN_FIELDS - 1]
+        if first.startswith("${"):
+            return True
+        has_strays = any("/" in field or "${" in field for field in fields[1:])
+        return fnmatchcase("arn", first) and all(fields[:2]) and not has_strays
+
     def _values(self, lookup: Lookup) -> tuple[str, ...] | None:
         values: tuple[str, ...] = ()
         for key, default in self._variables:
-            given = (key,) if key in _ESCAPES else lookup(key)
+            given = (key,) if key in _ESCAPES else () if key in SET_KEYS else lookup(key)
             if len(given) != 1 and default is None:
                 return None
             values += (given[0] if len(given) == 1 else default,)

@@ -29,6 +29,7 @@ def passes(app, document, call=None, **tags):
         ("StringNotLike", "a*", "ba", "ab"),
         ("ArnLike", "arn:aws:s3:*:*:b/*", "arn:aws:s3:::b/c:d", "arn:aws:s3:::c:d:b/"),
         ("ArnNotEquals", "arn:aws:iam", "arn:aws:s3:::b", "arn:aws:iam::1:role/r"),
+        ("ArnNotLike", "arn:aws:iam", "arn:aws:s3:::b", "arn:aws:s3"),
         ("NumericEquals", 10, "10.0", "ten"),
         ("NumericNotEquals", "10", "9", "1e1"),
         ("NumericLessThan", "10", "9", "10"),
@@ -73,6 +74,25 @@ def test_a_variable_is_filled_in_as_plain_text(app):
     assert not passes(app, document)
     assert passes(app, with_default)
     assert not passes(app, {"Statement": document["Statement"]}, t="a")
+
+
+def test_a_set_is_no_variable_even_with_one_member(app):
+    tag = partial(app.client.tag_resource, ResourceArn=ARN, Tags=[{"Key": "a", "Value": "a"}])
+
+    assert not passes(app, only_if("StringEquals", "aws:RequestTag/a", "${aws:TagKeys}"), tag)
+    assert passes(app, only_if("StringNotEquals", "aws:RequestTag/a", "${aws:TagKeys}"), tag)
+
+
+def test_a_role_has_no_second_factor(app):
+    assert passes(app, only_if("Bool", "aws:MultiFactorAuthPresent", False))
+
+
+def test_an_arn_operator_takes_only_what_could_begin_an_arn(app):
+    for text in "*", "a*", "arn", "arn:aws:s3", f"arn:aws:iam::1:role/${{{TAG}}}":
+        assert passes(app, only_if("ArnNotLike", "aws:PrincipalArn", text))
+    for text in "", "ARN:aws", "arn::iam", "arn:aws:iam:role/r", f"arn:aws:iam::${{{TAG}}}:role/r":
+        with pytest.raises(ValueError, match="ArnNotLike takes an ARN"):
+            passes(app, only_if("ArnNotLike", "aws:PrincipalArn", text))
 
 
 def on_partition(app, pk):
