@@ -170,3 +170,24 @@ def test_a_vector_is_billed_at_four_bytes_a_dimension(client, table):
     reply = client.put_item(TableName=table, Item=item, ReturnConsumedCapacity="INDEXES")
     assert reply["ConsumedCapacity"]["CapacityUnits"] == 2
     assert reply["ConsumedCapacity"]["VectorIndexes"] == {"near": {"VectorWriteRequestBytes": 2048}}
+
+
+def test_no_statement_reads_a_vector_index(client, table):
+    statement = {"Statement": f"""SELECT * FROM "{table}".near WHERE pk = 'a'"""}
+    with refused("Scan operation not supported on this index type"):
+        client.execute_statement(**statement)
+    with refused("Strongly consistent read is not supported on Global Secondary Indexes"):
+        client.execute_statement(**statement, ConsistentRead=True)
+    (response,) = client.batch_execute_statement(Statements=[statement])["Responses"]
+    assert "must specify the primary key" in response["Error"]["Message"]
+
+
+def test_no_query_or_scan_reads_a_vector_index(client, table):
+    request = {"TableName": table, "IndexName": "near"}
+    of_a = {"KeyConditionExpression": "pk = :a", "ExpressionAttributeValues": {":a": S("a")}}
+    with refused("Scan operation not supported on this index type"):
+        client.scan(**request, ConsistentRead=True)
+    with refused("Query operation not supported on this index type."):
+        client.query(**request, **of_a)
+    with refused("Consistent reads are not supported on global secondary indexes"):
+        client.query(**request, **of_a, ConsistentRead=True)
