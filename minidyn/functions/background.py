@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any
 
 from minidyn.errors import DynamoError
-from minidyn.functions.definitions import Code, Command, Function, Trigger
+from minidyn.functions.definitions import Code, Command, Trigger
 from minidyn.functions.delivery import Attempt, Drain, Request, attempt, claim
 from minidyn.functions.registry import Functions
-from minidyn.functions.remote import Child, Processes, invoke_at, run_command
+from minidyn.functions.remote import Children, Processes, invoke_at, run_command
 from minidyn.functions.results import FunctionError, Unavailable
 from minidyn.functions.shards import Cursor, Outcome, Shard
 
@@ -35,7 +35,7 @@ class Background:
         self._runs_templates = runs_templates
         self._endpoint = endpoint
         self._processes = Processes(environment)
-        self._children: dict[Function, Child] = {}
+        self._children = Children(self._processes)
         self._workers: dict[tuple[str, str], threading.Thread] = {}
         self._backoffs: dict[tuple[str, str], tuple[Cursor | None, float]] = {}
         """For a shard whose batch has failed: its cursor, and when to try again from there."""
@@ -59,8 +59,10 @@ class Background:
                 notices.append(f"{function.place}: {cause}")
             elif isinstance(function.code, Code):
                 notices += function.notices
+                key = self._functions.isolated_key(shard.namespace)
                 try:
-                    self._child(function, function.code).start(self._functions.access_key_of(shard))
+                    with self._children.lend(function, function.code, key) as child:
+                        child.start()
                 except FunctionError as error:
                     place = "" if function.place in str(error) else f"{function.place}: "
                     raise ValueError(f"{place}{error}") from None
@@ -146,16 +148,15 @@ class Background:
     def _note(self, shard: Shard, latest: Attempt) -> None:
         self._report(shard.trigger, latest.outcome)
 
-    def _child(self, function: Function, code: Code) -> Child:
-        return self._children.setdefault(function, Child(self._processes, function, code))
-
     def _run(self, trigger: Trigger, request: Request) -> Any:
         function = trigger.function
         if isinstance(trigger.stand_in, Command):
             return run_command(self._processes, trigger.stand_in.line, function, request)
         if isinstance(function.code, Code):
-            child = self._child(function, function.code)
-            with child.lock, self._functions.running_elsewhere(function, request.id):
+            with (
+                self._children.lend(function, function.code, request.access_key) as child,
+                self._functions.running_elsewhere(function, request.access_key, request.id),
+            ):
                 return child.invoke(request)
         assert self._endpoint
         return invoke_at(self._endpoint, function, request)

@@ -10,6 +10,8 @@ from minidyn.iam.roles import RoleReader
 
 Handler = Callable[[Any, Any], Any]
 
+POLLING_ACTIONS = ("GetRecords", "GetShardIterator", "DescribeStream", "ListStreams")
+"""What Lambda needs of a function's role, to read a stream for it."""
 USUAL_FILTERS = 5
 MOST_FILTERS = 10
 """What AWS allows on request."""

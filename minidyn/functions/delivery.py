@@ -109,9 +109,12 @@ def _discard_old(functions: Functions, shard: Shard, batch: Batch) -> Attempt:
 
 
 def _invoke(functions: Functions, shard: Shard, batch: Batch, run: Runner) -> Attempt:
+    __tracebackhide__ = True
     database, trigger = functions.database, shard.trigger
     invocation = functions.next_invocation(trigger.function)
-    request = Request(invocation, str(uuid4()), batch.payload, functions.access_key_of(shard))
+    request = Request(
+        invocation, str(uuid4()), batch.payload, functions.isolated_key(shard.namespace)
+    )
     began, error, reported, record = time.perf_counter(), None, None, None
     try:
         reply = run(trigger, request)

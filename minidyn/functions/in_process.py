@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -62,8 +63,7 @@ class InProcess:
     def deliver(self, raise_errors: bool) -> Delivery:
         __tracebackhide__ = True
         with self._service.database.lock:
-            shards = self._functions.shards()
-            for shard in shards:
+            for shard in self._functions.shards():
                 shard.trigger.check()
         drain = Drain(self._functions, self._run, self._can_run, prepare=self._prepare)
         drain.to_the_end()
@@ -84,7 +84,7 @@ class InProcess:
 
     def _prepare(self, shard: Shard) -> None:
         if shard.trigger.stand_in is None:
-            self._warm_up(shard.trigger.function, self._functions.access_key_of(shard))
+            self._warm_up(shard.trigger.function, self._functions.isolated_key(shard.namespace))
 
     def _run(self, trigger: Trigger, request: Request) -> Any:
         __tracebackhide__ = True
@@ -119,7 +119,8 @@ class InProcess:
                     role = function.role()
                 stack.enter_context(self._service.roles.held_to(role))
             stack.enter_context(warm.sandbox.entered())
-            stack.enter_context(_as(current._replace(resume=warm.sandbox.show_modules)))
+            resume = partial(Sandbox.show_modules_of, warm.sandbox)
+            stack.enter_context(_as(current._replace(resume=resume)))
             if warm.handler is None:
                 with warm.sandbox.keeping_changes():
                     warm.handler = runtime.import_handler(function, code)

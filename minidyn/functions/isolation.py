@@ -82,9 +82,6 @@ class Sandbox:
         self._variables.update(os.environ.items() - variables.items())
         self._path[:0] = (entry for entry in sys.path if entry not in path)
 
-    def show_modules(self) -> None:
-        Sandbox.show_modules_of(self)
-
     def show_surroundings(self) -> None:
         os.environ.update(self._variables)
         sys.path[:0] = self._path

@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 from minidyn.api.hooks import Exchange, Hook, InvocationId
 from minidyn.engine import streams
 from minidyn.engine.database import DEFAULT_ACCESS_KEY
-from minidyn.functions.definitions import Function, FunctionReader, Handler, Settings, Trigger
+from minidyn.functions.definitions import (
+    POLLING_ACTIONS,
+    Function,
+    FunctionReader,
+    Handler,
+    Settings,
+    Trigger,
+)
 from minidyn.functions.shards import Outcome, Shard
 from minidyn.protocol import Service
 from minidyn.storage.tables import Table
@@ -47,8 +54,8 @@ class Functions(Hook):
         self.outcomes: defaultdict[tuple[str, str], deque[Outcome]]
         self.outcomes = defaultdict(partial(deque, maxlen=_OUTCOMES_KEPT))
         """By shard. Like the call log, they are not rolled back."""
-        self.elsewhere: dict[str, InvocationId] = {}
-        """The invocations under way in other processes, by the name in their session token."""
+        self.elsewhere: dict[tuple[str | None, str | None], InvocationId] = {}
+        """The invocations under way in other processes, by function and isolated key."""
         self.warm: dict[Function, Any] = {}
         """What `in_process` has imported. It is journalled: a rollback brings a cold start."""
         self.drain: Callable[[str | None], None] | None = None
@@ -120,9 +127,9 @@ class Functions(Hook):
         with self.database.lock:
             return bool(self.shards())
 
-    def access_key_of(self, shard: Shard) -> str | None:
-        """If keys are isolated, the one by which a function reaches the shard's tables."""
-        return shard.namespace if self.database.options.isolate == "access-key" else None
+    def isolated_key(self, namespace: str) -> str | None:
+        """If keys are isolated, the one by which a function reaches a namespace's tables."""
+        return namespace if self.database.options.isolate == "access-key" else None
 
     def next_invocation(self, function: Function) -> InvocationId:
         with self.database.lock:
@@ -130,12 +137,14 @@ class Functions(Hook):
             return InvocationId(function.key, self._invocations)
 
     @contextmanager
-    def running_elsewhere(self, function: Function, invocation: InvocationId) -> Iterator[None]:
-        self.elsewhere[function.name] = invocation
+    def running_elsewhere(
+        self, function: Function, access_key: str | None, invocation: InvocationId
+    ) -> Iterator[None]:
+        self.elsewhere[function.name, access_key] = invocation
         try:
             yield
         finally:
-            self.elsewhere.pop(function.name, None)
+            del self.elsewhere[function.name, access_key]
 
     def before_lock(self, exchange: Exchange) -> None:
         caller = exchange.caller
@@ -144,7 +153,16 @@ class Functions(Hook):
             if current.access_key and caller.access_key == DEFAULT_ACCESS_KEY:
                 exchange.caller = caller._replace(access_key=current.access_key)
         elif self.elsewhere:
-            exchange.invocation = self.elsewhere.get(caller.role or "")
+            key = self.isolated_key(caller.access_key)
+            exchange.invocation = self.elsewhere.get((caller.role, key))
+
+    def before_handler(self, exchange: Exchange) -> None:
+        """Lambda reads the stream under the function's role, so no report may call that unused."""
+        invocation, held = exchange.invocation, exchange.authorisation
+        if invocation and held:
+            triggers = self._triggers.get(exchange.context.namespace.name, ())
+            if any(each.function.key == invocation.function for each in triggers):
+                held.used += tuple(held.granted.intersection(POLLING_ACTIONS))
 
     def after_release(self, exchange: Exchange) -> None:
         if current := running.get():

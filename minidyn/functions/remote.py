@@ -28,6 +28,7 @@ from minidyn.values import Json
 
 Process = subprocess.Popen[bytes]
 
+_IDLE_CHILDREN = 16
 _IMPORT_SECONDS = 30
 _ENDPOINT_GRACE_SECONDS = 120
 """An endpoint may have to build a container first."""
@@ -133,9 +134,9 @@ def run_command(processes: Processes, line: str, function: Function, request: Re
 class Child:
     """A process that runs one Python function. It is replaced after a crash or an edit."""
 
-    def __init__(self, processes: Processes, function: Function, code: Code) -> None:
-        self.lock = threading.Lock()
-        """Its user holds this."""
+    def __init__(
+        self, processes: Processes, function: Function, code: Code, access_key: str | None
+    ) -> None:
         self._processes = processes
         self._function = function
         self._variables = variables_of(function, code) | {
@@ -143,26 +144,27 @@ class Child:
             "TZ": ":UTC",
         }
         self._process: Process | None = None
-        self._access_key: str | None = None
+        self._access_key = access_key
         self._started_at = 0.0
         self._files: list[str] = []
 
-    def start(self, access_key: str | None) -> None:
+    def start(self) -> None:
         """Have a process ready, with the code as it now is."""
-        is_alive = self._process and self._process.poll() is None
-        if is_alive and access_key == self._access_key and not self._was_edited():
+        if self._process and self._process.poll() is None and not self._was_edited():
             return
-        self._stop()
-        self._access_key, self._started_at = access_key, time.time()
+        self.stop()
+        self._started_at = time.time()
         # No bytecode is written, as Python would take it for good after an edit within the second.
         command = [sys.executable, "-BPu", "-m", "minidyn.functions.worker"]
-        self._process = self._processes.start(command, self._variables, access_key, subprocess.PIPE)
+        self._process = self._processes.start(
+            command, self._variables, self._access_key, subprocess.PIPE
+        )
         if error := self._ask(replace(self._function, role=None), _IMPORT_SECONDS).get("error"):
-            self._stop()
+            self.stop()
             raise FunctionError(error)
 
     def invoke(self, request: Request) -> Any:
-        self.start(request.access_key)
+        self.start()
         reply = self._ask((request.request_id, request.payload), self._function.timeout)
         if "error" in reply:
             raise FunctionError(reply["error"])
@@ -177,7 +179,7 @@ class Child:
                 process.stdin.flush()
             if not (line := process.stdout.readline()).endswith(b"\n"):
                 status = process.wait()
-                self._stop()
+                self.stop()
                 raise FunctionError(f"Runtime.ExitError: its process ended with {_ending(status)}")
         reply: Json = json.loads(line)
         self._files = reply["files"]
@@ -190,10 +192,38 @@ class Child:
         except OSError:
             return True
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         if self._process:
             self._processes.end(self._process)
             self._process = None
+
+
+class Children:
+    """One for each function and isolated key. The least recently used make room for others."""
+
+    def __init__(self, processes: Processes) -> None:
+        self._processes = processes
+        self._idle: dict[tuple[Function, str | None], Child] = {}
+        self._lent: set[tuple[Function, str | None]] = set()
+        self._returned = threading.Condition()
+
+    @contextmanager
+    def lend(self, function: Function, code: Code, access_key: str | None) -> Iterator[Child]:
+        """Waits while another of the function's triggers has the child."""
+        key = function, access_key
+        with self._returned:
+            self._returned.wait_for(lambda: key not in self._lent)
+            self._lent.add(key)
+            child = self._idle.pop(key, None) or Child(self._processes, function, code, access_key)
+        try:
+            yield child
+        finally:
+            with self._returned:
+                self._lent.remove(key)
+                self._idle[key] = child
+                if len(self._idle) > _IDLE_CHILDREN:
+                    self._idle.pop(next(iter(self._idle))).stop()
+                self._returned.notify_all()
 
 
 def invoke_at(endpoint: str, function: Function, request: Request) -> Any:

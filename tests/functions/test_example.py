@@ -32,9 +32,13 @@ def folder(pytester):
 
 
 def test_it_passes_on_its_own(pytester, folder):
-    run = pytester.runpytest_inprocess("-p", "no:asyncio", "-W", "error::minidyn.LoadWarning")
+    run = pytester.runpytest_inprocess(
+        "-p", "no:asyncio", "-W", "error::minidyn.LoadWarning", "--minidyn-report"
+    )
 
     run.assert_outcomes(passed=5)
+    unused = run.stdout.str().partition("no test used:")[2]
+    assert ("dynamodb:Scan" in unused, "dynamodb:GetRecords" in unused) == (True, False)
 
 
 @pytest.mark.parametrize(("file", "old", "new", "test", "text"), MISTAKES.values(), ids=MISTAKES)

@@ -6,12 +6,18 @@ import signal
 import socket
 import threading
 import time
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from minidyn.emulator.assembly import Assembly
+from minidyn.engine.database import Options
+from minidyn.files.loading import load
+from minidyn.functions.background import Background
 from minidyn.functions.definitions import Function
 from minidyn.functions.delivery import Request
+from minidyn.functions.registry import functions_of
 from minidyn.functions.remote import invoke_at
 from minidyn.functions.results import FunctionError, Unavailable
 from tests.functions.support import COPY, KEY, STREAM, copier, ids_in, write
@@ -67,6 +73,25 @@ def test_a_handler_runs_under_its_role_picks_up_edits_and_outlasts_a_reset(tmp_p
         server.stop()
         assert "PutItem copies as CopyRole" in server.log
         assert server.log.count("Trigger Copy: 1 record of orders") == 2
+
+
+def test_each_access_key_has_its_own_deliveries_and_a_childs_calls_are_attributed(tmp_path):
+    parts = Assembly(Options(isolate="access-key"), "us-east-1")
+    load(parts.service, parts.caller(), [copier(tmp_path)])
+    url = parts.server().url
+    environment = os.environ | {"AWS_ENDPOINT_URL_DYNAMODB": url}
+    functions = functions_of(parts.service)
+    background = Background(functions, environment, print, runs_templates=True, endpoint=None)
+    with closing(parts), RawClient(url, "ours") as ours, RawClient(url, "theirs") as theirs:
+        put(ours, "a")
+        put(theirs, "b")
+        try:
+            background.drain("ours")
+        finally:
+            background.stop()
+
+        assert parts.insight.log.after(0)[-1].invocation == ("Copy", 1)
+        assert (copies(ours), copies(theirs)) == ({"a": "v1"}, {})
 
 
 def test_an_error_a_crash_and_a_timeout_each_cost_only_their_batch(tmp_path):

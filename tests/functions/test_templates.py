@@ -2,7 +2,9 @@
 
 import json
 import sys
+import unittest
 
+import boto3
 import pytest
 
 import minidyn
@@ -264,3 +266,20 @@ def test_a_handler_that_cannot_be_imported_spends_no_retry(db, tmp_path):
 
     write(tmp_path, {"src/app.py": COPY})
     assert batches(db.deliver()) == ["a"]
+
+
+def test_what_a_mocked_class_sets_up_is_a_seed_too(tmp_path):
+    @minidyn.mock(region="us-east-1")
+    class Case(unittest.TestCase):
+        @classmethod
+        def setUpClass(cls):
+            cls._minidyn_emulator.load(copier(tmp_path))
+            put(boto3.resource("dynamodb").Table("orders"), "s")
+
+        def runTest(self):
+            put(boto3.resource("dynamodb").Table("orders"), "a")
+            assert batches(self._minidyn_emulator.deliver()) == ["a"]
+
+    result = unittest.TestSuite([Case()]).run(unittest.TestResult())
+
+    assert (result.testsRun, result.errors, result.failures) == (1, [], [])

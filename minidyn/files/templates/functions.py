@@ -16,10 +16,16 @@ from minidyn.files.conforming import Unresolved, flag
 from minidyn.files.errors import LOAD_ERRORS, LoadError, located
 from minidyn.files.templates.function_code import read_function, unread_function
 from minidyn.files.templates.function_events import Mapping, mappings_of, read_settings
-from minidyn.files.templates.role_drafts import STREAM_ACTIONS, FunctionDraft
+from minidyn.files.templates.role_drafts import FunctionDraft
 from minidyn.files.templates.roles import TemplateRoles
 from minidyn.files.templates.stacks import Installer, Stack
-from minidyn.functions.definitions import Function, FunctionReader, Settings, Trigger
+from minidyn.functions.definitions import (
+    POLLING_ACTIONS,
+    Function,
+    FunctionReader,
+    Settings,
+    Trigger,
+)
 from minidyn.functions.registry import check_stream, functions_of
 from minidyn.protocol import Service
 from minidyn.values.arns import parse_arn
@@ -118,7 +124,7 @@ def _check_access(function: Function, stream_arn: str, place: str) -> None:
     is_unsure = any(each.doubt or each.resources.unresolved for each in role.statements)
     if is_unsure or any(policy.gaps for policy in role.policies):
         return
-    for action in (*STREAM_ACTIONS, "ListStreams"):
+    for action in POLLING_ACTIONS:
         if role.denial(action, stream_arn, lambda key: role.keys.get(key, ())):
             raise LoadError(
                 f"{place}: Cannot access stream {stream_arn}. Please ensure the role can perform "
