@@ -31,10 +31,11 @@ class _Sample(Inspection):
 
 
 def calls_json(insight: Insight, after: int, most: int) -> Json:
-    """The newest calls whose number is above `after`, oldest first."""
+    """Of the calls whose number is above `after`, the newest and the errors, oldest first."""
     with insight.database.lock:
         calls, newest = insight.log.after(after)[-most:], insight.calls_made
-    return {"calls": [_call_json(insight, call) for call in calls], "newest": newest}
+        earlier = [call for call in insight.log.errors if after < call.number <= newest - most]
+    return {"calls": [_call_json(insight, call) for call in earlier + calls], "newest": newest}
 
 
 def explanation_json(insight: Insight, number: int) -> Json:
@@ -60,6 +61,9 @@ def _call_json(insight: Insight, call: Summary) -> Json:
         "key": call.show_keys() or None,
         "outcome": call.outcome(),
         "role": call.authorisation and call.authorisation.role,
+        "function": call.invocation and call.invocation.function,
+        "invocation": call.invocation and call.invocation.number,
+        "failed": call.went_wrong,
         "error": call.error,
         "error_text": call.error_text,
         # Explaining a miss means a search for the nearest keys, so that waits until asked for.
@@ -72,12 +76,12 @@ def _call_json(insight: Insight, call: Summary) -> Json:
     }
 
 
-def traffic_json(insight: Insight, source: Source, most: int) -> list[Json]:
+def traffic_json(insight: Insight, source: Source, most: int) -> Json:
     """The partition keys of a `Table` or an `Index` that spent the most units, busiest first."""
     with insight.database.lock:
         usage = insight.usage_stats.of(source)
         units = {partition: load[2:4] for partition, load in usage.partitions.items()}
-        return [
+        busiest = [
             {
                 "key": partition_key(source, partition, usage),
                 "read_units": units[partition][0],
@@ -85,6 +89,7 @@ def traffic_json(insight: Insight, source: Source, most: int) -> list[Json]:
             }
             for partition in sorted(units, key=lambda partition: -sum(units[partition]))[:most]
         ]
+        return {"busiest": busiest, "is_estimate": usage.has_crowded_out}
 
 
 def advice_json(insight: Insight, namespace: str) -> Json:

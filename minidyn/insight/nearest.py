@@ -38,7 +38,7 @@ class KeyFinder:
         self._forwards = sorted(self._positions)
         self._backwards = sorted(spelling[::-1] for spelling in self._positions)
 
-    def nearest(self, position: bytes, most: int, key: Key = ()) -> list[Item]:
+    def nearest(self, position: bytes, most: int, key: Key) -> list[Item]:
         """The keys nearest to `key`, whose rows would begin at `position`."""
         wanted, rows = self._spelling(position), self._source.rows
         spellings = _around(self._forwards, wanted)

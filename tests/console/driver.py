@@ -52,6 +52,12 @@ class Console:
     def run(self):
         self._redraw(self.button("Run").click)
 
+    def refresh(self):
+        self._redraw(self.button("Refresh").click)
+
+    def back(self):
+        self._redraw(self.page.go_back)
+
     def _redraw(self, action):
         self.page.evaluate("document.querySelector('.page')?.classList.add('outgoing')")
         action()
@@ -69,6 +75,12 @@ class Console:
     def blocks(self):
         """Each block's partition key, with the sort keys of its rows."""
         return self.page.locator(".grid tbody").evaluate_all(_BLOCKS)
+
+    def cut_off(self, selector):
+        """The text of each such element that does not fit its box."""
+        return self.page.locator(selector).evaluate_all(
+            "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
+        )
 
     def figures(self, card="Results"):
         stats = self.card(card).locator(".stat").all_inner_texts()

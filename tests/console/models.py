@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from conformance.support import definition
 from docs.examples.documents import documents
 from docs.examples.leaderboard import leaderboard
 from docs.examples.shop import shop
@@ -67,3 +68,27 @@ def fill_documents(app):
             app.save(workspace, document, f"The {document} for 2026", f"2026-03-0{n + 1}T10:00:00Z")
             for day, body in enumerate(["Looks good", "Can we ship sooner?"], 4):
                 app.comment(workspace, document, body, f"2026-03-0{day}")
+
+
+def create_flat(resource, name, items=(), key_type="S", **members):
+    """A table with no sort key, whose partition key is `id`."""
+    table = resource.create_table(
+        TableName=name,
+        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
+        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": key_type}],
+        BillingMode="PAY_PER_REQUEST",
+        **members,
+    )
+    return fill(table, items)
+
+
+def create_app(resource, items=(), **members):
+    """The table `app`, whose keys are `pk` and `sk`."""
+    return fill(resource.create_table(TableName="app", **definition(**members)), items)
+
+
+def fill(table, items):
+    with table.batch_writer() as batch:
+        for item in items:
+            batch.put_item(Item=item)
+    return table

@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from conformance.support import definition
+import minidyn
+from tests.console.models import create_app, create_flat
 
 # Each table's key, and how many items it has of each entity type.
 MODELS = {
@@ -30,10 +31,7 @@ def grouped(items, partition, sort):
 
 
 def fill(db, keys):
-    table = db.resource().create_table(TableName="app", **definition())
-    with table.batch_writer() as batch:
-        for pk, sk in keys:
-            batch.put_item(Item={"pk": pk, "sk": sk})
+    create_app(db.resource(), ({"pk": pk, "sk": sk} for pk, sk in keys))
 
 
 @pytest.mark.parametrize("table", MODELS)
@@ -70,12 +68,7 @@ def test_one_collection_is_found_by_its_key(console):
 
 
 def test_a_table_without_a_sort_key_is_a_plain_list(console, db):
-    table = db.resource().create_table(
-        TableName="users",
-        KeySchema=[{"AttributeName": "id", "KeyType": "HASH"}],
-        AttributeDefinitions=[{"AttributeName": "id", "AttributeType": "N"}],
-        BillingMode="PAY_PER_REQUEST",
-    )
+    table = create_flat(db.resource(), "users", key_type="N")
     console.open("items", table="users")
     expect(console.page.locator(".empty")).to_contain_text("This table is empty")
 
@@ -114,3 +107,119 @@ def test_a_huge_collection_does_not_bury_the_next(console, db):
 
     expect(console.rows).to_have_count(250)
     assert console.blocks()[0][1] == [f"{n:03}" for n in range(130)]
+
+    console.refresh()
+    expect(console.rows).to_have_count(250)
+
+
+@pytest.mark.parametrize(("total", "size"), [(100, 1), (230, 1), (5, 300_000)])
+def test_a_table_without_a_sort_key_comes_in_pages(console, db, total, size):
+    create_flat(db.resource(), "users", ({"id": f"u{n}", "bio": "x" * size} for n in range(total)))
+    console.open("items", table="users")
+
+    while (shown := console.rows.count()) < total:
+        console.button("Load more").click()
+        expect(console.rows).not_to_have_count(shown)
+
+    assert sorted(console.rows.all_inner_texts()) == sorted(f"u{n}" for n in range(total))
+    expect(console.button("Load more")).to_be_hidden()
+
+
+def test_an_index_without_a_sort_key_pages_and_knows_types_that_it_does_not_project(console, db):
+    items = ({"pk": f"p{n}", "sk": "s", "team": f"t{n % 2}", "type": "User"} for n in range(130))
+    table = create_app(db.resource(), items)
+    add_index(table)
+    console.open("items", table="app", index="byTeam")
+    console.button("More of this collection").click()
+    expect(console.page.locator(".grid .chip", has_text="User")).to_have_count(130)
+
+    console.rows.first.click()
+    console.retype("{", '{"note": "not projected",')
+    console.save()
+    expect(console.page.locator(".grid dd")).to_have_count(0)
+
+    console.rows.first.click()
+    console.retype('"team": "t', '"team": "other')
+    console.save()
+    expect(console.page.locator("th .key", has_text="other")).to_have_count(1)
+
+
+def add_index(table):
+    index = {
+        "IndexName": "byTeam",
+        "KeySchema": [{"AttributeName": "team", "KeyType": "HASH"}],
+        "Projection": {"ProjectionType": "KEYS_ONLY"},
+    }
+    table.update(
+        AttributeDefinitions=[{"AttributeName": "team", "AttributeType": "S"}],
+        GlobalSecondaryIndexUpdates=[{"Create": index}],
+    )
+
+
+def test_a_save_or_a_delete_redraws_one_row_and_back_returns_to_the_place(console, db):
+    fill(db, [(f"p{p}", f"s{s}") for p in range(110) for s in range(2)])
+    console.open("items", table="app")
+    for rows in (200, 220):
+        console.button("Load more").click()
+        expect(console.rows).to_have_count(rows)
+    console.rows.evaluate_all("rows => rows.forEach(row => row.classList.add('old'))")
+
+    console.rows.nth(216).click()
+    console.retype("{", '{"note": "edited",')
+    console.save()
+    expect(console.page.locator("a.item.old")).to_have_count(219)
+
+    console.rows.nth(218).click()
+    console.button("Delete").click()
+    console.button("Delete it").click()
+    expect(console.page.locator("main")).to_contain_text("Showing 219 of 219 items")
+    expect(console.page.locator("a.item.old")).to_have_count(218)
+    assert sorted(console.blocks()) == grouped(db.items("app"), "pk", "sk")
+
+    console.follow("Details")
+    console.back()
+    expect(console.rows).to_have_count(219)
+    expect(console.page.get_by_text("edited")).to_be_in_viewport()
+
+
+def test_keys_are_never_cut(console, db):
+    wide = {f"attribute{n}": "x" * 30 for n in range(12)}
+    keys = [{"pk": f"CUSTOMER#100{n}", "sk": f"{'ORDER#' * 40}{n}"} for n in (1, 2)]
+    create_app(db.resource(), (key | wide for key in keys))
+    console.open("items", table="app")
+
+    assert sorted(console.blocks()) == [[key["pk"], [key["sk"]]] for key in keys]
+    assert console.cut_off(".grid .key") == []
+
+
+def test_a_key_that_is_no_number_leaves_the_find_box_in_place(console, db):
+    create_flat(db.resource(), "users", [{"id": 1000}, {"id": 1}], key_type="N")
+    console.open("items", table="users")
+    console.field("Find by id").fill("1,000")
+    console.button("Find").click()
+    expect(console.alert).to_contain_text("1,000")
+
+    console.field("Find by id").fill("1000")
+    console.button("Find").click()
+    expect(console.rows).to_have_text(["1000"])
+
+
+def test_what_is_being_built_says_so_and_appears_when_ready(console_of):
+    with minidyn.Emulator(transition_seconds=600) as db:
+        db.clock.freeze()
+        table = create_app(db.resource())
+        console = console_of(db)
+        state = console.page.locator(".empty")
+        console.open("items", table="app")
+        expect(state).to_contain_text("app is being built")
+        db.clock.advance(601)
+        expect(state).to_contain_text("This table is empty")
+
+        table.put_item(Item={"pk": "a", "sk": "b", "team": "red"})
+        add_index(table)
+        console.open("tables")
+        expect(console.card("app").locator("tr", has_text="byTeam")).to_contain_text("CREATING")
+        console.follow("byTeam")
+        expect(state).to_contain_text("byTeam is being built")
+        db.clock.advance(6000)
+        expect(console.rows).to_have_count(1)

@@ -1,5 +1,6 @@
 """Viewing, adding, editing and deleting items."""
 
+import json
 import re
 
 import pytest
@@ -172,3 +173,76 @@ def test_leaving_asks_before_it_discards_an_edit(console):
     console.button("Cancel").click()
     console.button("Discard").click()
     expect(console.editor).to_be_hidden()
+
+
+def test_a_member_one_brace_too_low_is_refused(console, db):
+    before = stored(db)
+    console.edit("shop", KEY)
+    console.button("Typed JSON").click()
+    expect(console.text).to_have_value(re.compile('"S"'))
+    console.text.fill(json.dumps(KEY | {"address": {"M": {}, "zip": S("1")}}))
+
+    console.button("Save").click()
+
+    expect(console.alert).to_contain_text('address: "zip" is not a type')
+    assert stored(db) == before
+
+
+def test_the_question_before_a_delete_names_the_stored_key(console):
+    console.edit("shop", KEY)
+    console.retype("USER#123", "USER#124")
+
+    console.button("Delete").click()
+
+    expect(console.alert).to_contain_text('Delete PK = "USER#123", SK = "METADATA" from shop?')
+    expect(console.alert).to_contain_text("whatever the text now says")
+
+
+def test_enter_on_a_conflict_keeps_the_edit(console, db):
+    console.edit("shop", KEY)
+    console.retype("user123@", "mine@")
+    newer = write_meanwhile(db)
+    console.button("Save").click()
+    expect(console.alert).to_contain_text("Loading the newer item discards your edits")
+
+    console.page.keyboard.press("Enter")
+
+    expect(console.alert).to_be_hidden()
+    assert "mine@" in console.text.input_value()
+    assert stored(db) == newer
+
+
+def test_text_typed_during_a_slow_save_is_kept(console_of, db):
+    console, held = console_of(db), []
+    console.edit("shop", KEY)
+    console.page.route("**/swap?*", lambda route: held.append(route), times=1)
+    console.retype("user123@", "first@")
+    with console.page.expect_request("**/swap?*"):
+        console.button("Save").click()
+    console.retype("first@", "second@")
+    held[0].continue_()
+
+    expect(console.alert).to_contain_text("in the meantime is not saved")
+    assert stored(db)["email"] == S("first@example.com")
+    console.button("Save").click()
+    expect(console.editor).to_be_hidden()
+    assert stored(db)["email"] == S("second@example.com")
+
+
+def test_an_item_that_another_client_deletes_and_adds_again_is_a_conflict(console, db):
+    console.edit("shop", KEY)
+    db.client().delete_item(TableName="shop", Key=KEY)
+    console.button("Save").click()
+    expect(console.button("Keep editing")).to_be_focused()
+    theirs = write_meanwhile(db)
+
+    console.button("Add it again").click()
+    expect(console.alert).to_contain_text("already exists again")
+    console.button("Delete").click()
+    console.button("Delete it").click()
+
+    expect(console.alert).to_contain_text("This item changed after you opened it")
+    assert stored(db) == theirs
+    console.button("Delete it anyway").click()
+    expect(console.editor).to_be_hidden()
+    assert stored(db) is None

@@ -20,6 +20,8 @@ NOT_ITEMS = {
     "a wrong wrapper": ("plain", '{"a": {"$map": 1}}', "$map an object"),
     "too deep": ("plain", f'{{"a": {"[" * 900}{"]" * 900}}}', "Nesting"),
     "no type": ("typed", '{"a": 1}', "a: "),
+    "a stray deep down": ("typed", '{"a": {"L": [{"M": {"b": {"S": "", "c": 1}}}]}}', '"c" is not'),
+    "two types": ("typed", '{"a": {"S": "1", "N": "1"}}', "a: "),
     "an unknown type": ("typed", '{"a": {"X": "1"}}', "a: "),
 }
 BAD_REQUESTS = {
@@ -29,6 +31,7 @@ BAD_REQUESTS = {
     "no statement": ("POST", "statement", {}, 400),
     "no table": ("GET", "insight", None, 400),
     "an unknown table": ("GET", "insight?table=nope", None, 400),
+    "the stream of an unknown table": ("GET", "stream?table=nope", None, 400),
     "an unknown index": ("GET", "insight?table=shop&index=nope", None, 400),
     "an endless month": ("GET", "insight?table=shop&per_month=1e308", None, 400),
     "a file outside the page's": ("GET", "static/../routes.py", None, 404),

@@ -21,6 +21,7 @@ def test_markup_in_names_keys_and_values_stays_text_in_every_view(console, db):
         ],
         AttributeDefinitions=[{"AttributeName": n, "AttributeType": "S"} for n in (MARKUP, "sk")],
         BillingMode="PAY_PER_REQUEST",
+        StreamSpecification={"StreamEnabled": True, "StreamViewType": "NEW_AND_OLD_IMAGES"},
     )
     key = {MARKUP: S(MARKUP), "sk": S(MARKUP)}
     nested = {"M": {MARKUP: {"SS": [MARKUP]}}}
@@ -36,6 +37,8 @@ def test_markup_in_names_keys_and_values_stays_text_in_every_view(console, db):
         ("query", {"table": "app", "q": {"partition": [MARKUP]}}),
         ("partiql", {"table": "app", "statement": "SELECT * FROM app"}),
         ("insight", {"table": "app"}),
+        ("stream", {"table": "app"}),
+        ("sql", {"statement": "SELECT * FROM app"}),
         ("requests", {}),
         ("items", {"table": MARKUP}),
         ("items", {"table": "app", "item": key}),

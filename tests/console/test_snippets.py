@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from conformance.support import N, S
+from tests.console.models import create_flat
 
 AWKWARD = """it's "quoted" \\n $HOME `id` ${x} !! é 日本 😀\nsecond line"""
 NAME = """l'été "2026\""""
@@ -27,11 +28,32 @@ def condition(path, operator, kind, *values):
     return {"path": path, "operator": operator, "type": kind, "values": values}
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_snippet_runs_with_quotes_and_non_ascii_text(console, db, kind):
-    probe, runner, read = KINDS[kind]
+@pytest.fixture(params=KINDS)
+def run_snippet(request, console):
+    """Runs one kind of snippet for the request on the screen, and gives the items it printed."""
+    probe, runner, read = KINDS[request.param]
     if not shutil.which(probe[0]) or subprocess.run(probe, capture_output=True).returncode:
         pytest.skip(f"needs the AWS CLI on PATH, and node with {PACKAGE} on NODE_PATH")
+
+    def run():
+        console.button(request.param).click()
+        command = [*runner, console.card("Snippet").text_content()]
+        ended = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=60)
+        assert ended.returncode == 0, ended.stderr
+        return read(ended.stdout)
+
+    return run
+
+
+def test_a_snippet_reads_every_page(console, db, run_snippet):
+    create_flat(db.resource(), "users", ({"id": str(n), "bio": "x" * 300_000} for n in range(9)))
+    console.open("query", table="users", q={"scan": True, "projection": "id"})
+    assert console.figures()["Items returned"] == "4"
+
+    assert sorted(item["id"]["S"] for item in run_snippet()) == list("012345678")
+
+
+def test_a_snippet_runs_with_quotes_and_non_ascii_text(console, db, run_snippet):
     common = {"PK": S(AWKWARD), "size": N(DIGITS), "open": {"BOOL": False}, "gone": {"NULL": True}}
     for number, text in enumerate([AWKWARD, AWKWARD, "other", AWKWARD]):
         item = common | {"SK": S(f"'{number}"), NAME: S(text)}
@@ -54,12 +76,8 @@ def test_a_snippet_runs_with_quotes_and_non_ascii_text(console, db, kind):
     console.run()
     assert console.page.locator("td.sort").all_inner_texts() == ["'3", "'1"]
 
-    console.button(kind).click()
-    snippet = console.card("Snippet").text_content()
-    ended = subprocess.run([*runner, snippet], capture_output=True, encoding="utf-8", timeout=60)
-
-    assert ended.returncode == 0, ended.stderr
-    assert read(ended.stdout) == [{"SK": S(key), NAME: S(AWKWARD)} for key in ("'3", "'1")]
+    assert run_snippet() == [{"SK": S(key), NAME: S(AWKWARD)} for key in ("'3", "'1")]
+    assert "With a Limit, this reads one page" in console.card("Snippet").text_content()
 
 
 def test_a_copied_snippet_scans_for_binary(console, db, capsys):

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 import minidyn
 from conformance.support import definition
 from docs.examples.shop import shop
+from tests.console.models import create_flat
 
 
 def test_a_browser_at_the_root_sees_keys_indexes_counts_and_settings(console, db):
@@ -175,8 +176,50 @@ def test_no_control_falls_outside_a_narrow_window(console_of, db):
     console.page.set_viewport_size({"width": 400, "height": 800})
     test = {"path": "total", "operator": "between", "type": "N", "values": ["1", "99"]}
     query = {"partition": ["USER#123"], "filters": [test]}
-    for view in ("items", "query", "partiql", "insight", "requests"):
+    for view in ("items", "query", "partiql", "insight", "requests", "sql"):
         console.open(view, table="shop", q=query)
         controls = console.page.locator("main :is(.button, input, select, textarea):visible")
         edges = controls.evaluate_all("all => all.map(one => one.getBoundingClientRect().right)")
         assert max(edges) <= 400, view
+
+
+@pytest.mark.parametrize("isolate", ["region", "access-key"])
+def test_a_page_stays_with_its_owner_when_another_makes_the_same_table(console_of, isolate):
+    with minidyn.Emulator(isolate=isolate) as db:
+        alice, bob = (
+            db.resource(region_name=region, aws_access_key_id=key, aws_secret_access_key="x")
+            for region, key in [("ap-south-1", "alice"), ("eu-west-1", "bob")]
+        )
+        bobs = create_flat(bob, "users", [{"id": "a"}])
+        console = console_of(db)
+        console.open("items", table="users")
+        alices = create_flat(alice, "users", [{"id": "a"}])
+
+        console.rows.first.click()
+        console.retype("{", '{"seen": true,')
+        console.save()
+        assert bobs.scan()["Items"] == [{"id": "a", "seen": True}]
+        console.page.reload()
+        console.rows.first.click()
+        console.button("Delete").click()
+        console.button("Delete it").click()
+
+        expect(console.editor).to_be_hidden()
+        assert (bobs.scan()["Items"], alices.scan()["Items"]) == ([], [{"id": "a"}])
+        assert re.search("space=(bob|eu-west-1)", console.page.url)
+
+
+def test_the_sidebar_shows_whole_names_keeps_its_place_and_notices_new_tables(console, db):
+    names = [f"orders-service-production-eu-west-1-table{number:02}" for number in range(30)]
+    console.open("tables")
+    for name in names:
+        create_flat(db.resource(), name)
+    expect(console.page.locator(".heading")).to_contain_text("34 tables")
+    assert console.cut_off("#sidebar span") == []
+
+    console.follow(names[-1])
+    sidebar = console.page.get_by_role("navigation", name="Tables")
+    expect(sidebar.get_by_text(names[-1])).to_be_in_viewport()
+    create_flat(db.resource(), "zebras")
+    expect(sidebar).to_contain_text("zebras")
+    expect(sidebar.get_by_text(names[-1])).to_be_in_viewport()

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from boto3.dynamodb.conditions import Key
 from botocore.config import Config
 from botocore.exceptions import ClientError
 from playwright.sync_api import expect
@@ -11,6 +12,8 @@ import minidyn
 from conformance.support import S, definition
 from docs.examples.leaderboard.leaderboard import Leaderboard
 from docs.examples.shop.shop import Shop
+from tests.console.models import create_app, create_flat, fill
+from tests.servers import RawClient, threaded_server
 
 NO_RETRIES = Config(retries={"total_max_attempts": 1})
 
@@ -123,3 +126,114 @@ def test_the_console_spends_no_faults_or_capacity_and_is_not_listed_or_judged(co
             client.scan(TableName="app")
         client.scan(TableName="app", FilterExpression="attribute_exists(x)")
         assert [finding for finding in db.advice() if finding.table == "app"] != []
+
+
+@pytest.fixture
+def calls(console):
+    """The rows of the request list, which is open and empty."""
+    console.open("requests")
+    console.button("Clear").click()
+    return console.calls
+
+
+def test_the_list_follows_a_server_across_a_restart(console_of):
+    def miss(server, table, times):
+        with RawClient(server.url) as client:
+            client.create_table(table)
+            for _ in range(times):
+                client.send("Scan", {"TableName": table})
+
+    with threaded_server() as first:
+        miss(first, "before", 2)
+        console = console_of(first)
+        console.open("requests")
+        expect(console.calls).to_have_count(3)
+    expect(console.page.locator(".live")).to_have_text("Disconnected")
+
+    console.button("Pause").click()
+    with threaded_server(port=int(first.url.rpartition(":")[2])) as second:
+        miss(second, "after", 4)
+        console.button("Resume").click()
+
+        expect(console.calls).to_have_count(8)
+        expect(console.page.locator(".live")).to_have_text("Live")
+        expect(console.alert).to_be_hidden()
+        for row, why in [(0, "table after is empty"), (5, "the server has restarted")]:
+            console.calls.nth(row).click()
+            expect(console.calls.nth(row)).to_contain_text(why)
+
+
+def test_a_batch_that_failed_in_part_is_marked_with_its_reason(console, db, calls):
+    client = db.client()
+    inserts = [f"INSERT INTO shop VALUE {{'PK': 'USER#{n}', 'SK': 'METADATA'}}" for n in (1, 123)]
+    client.batch_execute_statement(Statements=[{"Statement": text} for text in inserts])
+    db.faults.unprocessed("BatchWriteItem", count=2)
+    puts = [{"PutRequest": {"Item": {"PK": S("a"), "SK": S(key)}}} for key in "abc"]
+    client.batch_write_item(RequestItems={"shop": puts})
+    client.batch_write_item(RequestItems={"shop": puts})
+    expect(calls).to_have_count(3)
+
+    console.field("Errors only").check()
+
+    outcomes = ["2 of 3 unprocessed", "1 of 2 statements failed"]
+    expect(calls.locator(".outcome")).to_have_text(outcomes)
+    expect(calls).to_contain_text(["an injected fault", "statement 2: DuplicateItem"])
+
+
+def test_a_miss_is_explained_by_the_nearest_key_or_by_a_later_change(console, db, calls):
+    users = create_flat(db.resource(), "users", [{"id": "USER#7"}])
+    users.get_item(Key={"id": "user#7"})
+    users.delete_item(Key={"id": "USER#7"})
+    orders = create_app(db.resource(), ({"pk": "a", "sk": f"ORDER#{n:04}"} for n in range(90)))
+    orders.get_item(Key={"pk": "a", "sk": "ORDER#7"})
+    above = Key("PK").eq("USER#123") & Key("total").gt(5000)
+    db.resource().Table("shop").query(IndexName="OrdersByTotal", KeyConditionExpression=above)
+
+    for asked, why in [
+        ("user#7", "table users has changed since this call"),
+        ('"ORDER#7"', 'nearest stored keys: (pk="a", sk="ORDER#0007")'),
+        ("total > 5000", 'nearest stored keys: (PK="USER#123", total=177.5)'),
+    ]:
+        row = calls.filter(has_text=re.compile(re.escape(asked)))
+        row.click()
+        expect(row).to_contain_text(why)
+
+
+def test_the_filter_goes_by_what_shows_and_errors_outlast_good_calls(console, db, calls):
+    with RawClient(db.url) as client:
+        client.send("Scan", {"TableName": "nowhere"})
+        for _ in range(210):
+            client.send("ListTables", {"Limit": 1})
+        client.send("Scan", {"TableName": "documents"})
+    expect(calls.first).to_contain_text("documents")
+    console.field("Filter requests").fill("capacity")
+    expect(calls).to_have_count(0)
+
+    for _ in ("while watching", "when opened afterwards"):
+        console.field("Filter requests").fill("nowhere")
+        console.field("Errors only").check()
+        expect(calls).to_have_count(1)
+        console.refresh()
+
+
+def test_a_denied_call_shows_its_role_and_why(console, db, calls):
+    only_gets = {"Effect": "Allow", "Action": "dynamodb:GetItem", "Resource": "*"}
+    with db.role(policy={"Statement": [only_gets]}), pytest.raises(ClientError):
+        db.client().scan(TableName="shop")
+
+    calls.first.click()
+
+    expect(calls.locator(".outcome")).to_have_text("AccessDeniedException")
+    expect(calls.locator("dt:text('Why') + dd")).to_contain_text("but not Scan")
+    role = calls.locator("dt:text('Role') + dd").inner_text()
+    expect(calls.locator("summary small")).to_have_text(role)
+
+
+def test_traffic_over_more_keys_than_are_counted_is_called_an_estimate(console, db):
+    users = create_flat(db.resource(), "users", ({"id": str(n)} for n in range(400)))
+    console.open("insight", table="users")
+    expect(console.card("Traffic per partition key")).not_to_contain_text("estimate")
+
+    fill(users, ({"id": str(n)} for n in range(400, 600)))
+    console.refresh()
+    expect(console.card("Traffic per partition key")).to_contain_text("This is an estimate")

@@ -128,6 +128,35 @@ class TestMisses:
 
         assert why()[0].startswith('nearest stored keys: (pk="a", sk="order#1")')
 
+    @pytest.mark.parametrize(("stored", "asked"), [("04", ""), ("", "06")])
+    def test_a_number_padded_otherwise_is_found_beyond_the_rows_searched(
+        self, make_table, why, monkeypatch, stored, asked
+    ):
+        monkeypatch.setattr(explanations, "_ROWS_SEARCHED", 5)
+        make_table(row("a", f"O#{n:{stored}}") for n in range(90)).get_item(
+            Key=row("a", f"O#{57:{asked}}")
+        )
+
+        assert why()[0].startswith(f'nearest stored keys: (pk="a", sk="O#{57:{stored}}")')
+
+    @pytest.mark.parametrize(
+        ("test", "nearest"),
+        [(Key("sk").gt(5000), 4900), (Key("sk").lt(50), 100), (Key("sk").eq(4999), 4900)],
+    )
+    def test_the_nearest_number_is_the_next_in_order(self, make_table, why, test, nearest):
+        table = make_table((row("a", n) for n in range(100, 5000, 100)), types={"sk": "N"})
+        table.query(KeyConditionExpression=Key("pk").eq("a") & test)
+
+        assert why()[0].startswith(f'nearest stored keys: (pk="a", sk={nearest})')
+
+    def test_a_table_that_has_changed_since_the_miss(self, make_table, section):
+        table = make_table([row("A")])
+        table.get_item(Key=row("a"))
+        table.delete_item(Key=row("A"))
+        table.put_item(Item=row("B"))
+
+        assert '(pk="B", sk="META"); but table app has changed since this call' in section()
+
     def test_keys_of_other_types_are_shown(self, make_table, why):
         table = make_table([row(b"\0a", 10)], types={"pk": "B", "sk": "N"})
         table.get_item(Key=row(b"\0a", 1))

@@ -4,10 +4,13 @@ import orjson
 from werkzeug import Response
 
 from minidyn.api.registry import DYNAMODB
-from minidyn.engine.database import Caller
+from minidyn.engine.database import Caller, Database
+from minidyn.insight.entities import entity_type
+from minidyn.partiql.statements import bind, parameters_of
 from minidyn.protocol import Service
 from minidyn.server.responses import json_response
-from minidyn.values import Json
+from minidyn.storage.tables import Table
+from minidyn.values import Item, Json
 
 
 def swap(service: Service, caller: Caller, request: Json) -> Json:
@@ -29,18 +32,44 @@ def swap(service: Service, caller: Caller, request: Json) -> Json:
     return {"written": True}
 
 
-def execute_statement(service: Service, caller: Caller, body: bytes) -> Response:
-    """ExecuteStatement's reply, with what AWS leaves out: what it read, and how many items."""
-    reply = service.handle(f"{DYNAMODB}.ExecuteStatement", body, caller)
+def read(service: Service, caller: Caller, operation: str, body: bytes) -> Response:
+    """The reply to a Query, Scan or ExecuteStatement, with what AWS leaves out.
+
+    That is what it read, how many items, and the entity type of each that it returns.
+    """
+    reply = service.handle(f"{DYNAMODB}.{operation}", body, caller)
     if reply.exchange is None or reply.exchange.error:
         return Response(reply.body, reply.status, mimetype="application/json")
     context = reply.exchange.context
     found = sum(lookup.record is not None for lookup in context.lookups)
     content = orjson.loads(reply.body)
     content["ScannedCount"] = found + sum(page.scanned for page in context.pages)
-    for charge in context.charges[:1]:
+    for table, index, *_ in context.charges[:1]:
+        has_true_keys = not _mimics_a_key(table, reply.exchange.request)
         content["Source"] = {
-            "table": charge.table.name,
-            "index": charge.index and charge.index.name,
+            "table": table.name,
+            "index": index and index.name,
+            "hasTrueKeys": has_true_keys,
         }
+        items = content.get("Items", [])
+        whole = _stored(service.database, table, items) if has_true_keys else items
+        entities = (entity_type(item, table.key.names) for item in whole)
+        content["Entities"] = [entity and entity._asdict() for entity in entities]
     return json_response(content)
+
+
+def _mimics_a_key(table: Table, request: Json) -> bool:
+    """Whether a column only has a key's name: `SELECT owner.id` returns the owner's as `id`."""
+    if "Statement" not in request:
+        return False
+    columns = bind(request["Statement"], parameters_of(request)).columns
+    paths = columns.paths if columns else []
+    return any(len(path) > 1 and path[-1] in table.key.names for path in paths)
+
+
+def _stored(database: Database, table: Table, items: list[Item]) -> list[Item]:
+    """The whole items, since a projection may have left out the attribute that names a type."""
+    positions = [table.key.place(table.key.parts(item) or ()) for item in items]
+    with database.lock:
+        records = list(map(table.rows.get, positions))
+    return [record.item() if record else item for item, record in zip(items, records, strict=True)]

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from minidyn.errors import DynamoError
-from minidyn.values import SCALAR_TYPES, SET_TYPES, Item, Json, Value, type_of
+from minidyn.values import SCALAR_TYPES, SET_TYPES, TYPES, Item, Json, Value, type_of
 from minidyn.values.normalise import TOO_DEEP, normalise_item
 from minidyn.values.plain import Number, typed_map, typed_value
 from minidyn.values.wire import check_item_types
@@ -53,11 +53,23 @@ def _attribute(name: str, value: Any, plain: bool) -> Value:
     try:
         raw = {name: typed_value(value, _from_object) if plain else value}
         check_item_types(raw)
-        return normalise_item(raw)[name]
+        normalised = normalise_item(raw)[name]
+        _check_no_strays(raw[name])
+        return normalised
     except DynamoError as error:
         raise ValueError(f"{name}: {error.message}") from None
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+
+
+def _check_no_strays(value: Value | None) -> None:
+    """DynamoDB drops a member that stands beside a value's type, which in an editor loses text."""
+    for kind, content in (value or {}).items():
+        if kind not in TYPES or content is None:
+            raise ValueError(f'"{kind}" is not a type with a value: is a brace misplaced?')
+        if kind in ("M", "L"):
+            for member in content.values() if kind == "M" else content:
+                _check_no_strays(member)
 
 
 def _is_wrapper(members: Json) -> bool:

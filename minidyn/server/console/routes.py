@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from uuid import uuid4
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest
@@ -21,6 +22,7 @@ from minidyn.insight.console import (
 from minidyn.protocol import Service
 from minidyn.server.console import actions
 from minidyn.server.console.assets import asset
+from minidyn.server.console.changes import newest_records, triggers_of
 from minidyn.server.console.notations import read_item, write_item
 from minidyn.server.console.partitions import largest_collections
 from minidyn.server.responses import json_body, json_response
@@ -37,16 +39,21 @@ class Console:
         self._database = service.database
         self._insight = insight
         self._region = region
+        self._run = uuid4().hex
+        """Tells this server from an earlier one here, whose calls had the same numbers."""
 
     def rules(self) -> list[Rule]:
-        routes = [
+        routes: list[tuple[str, str, Callable[[Request], Response]]] = [
             ("GET", "spaces", self._namespaces),
             ("GET", "requests", self._requests),
             ("GET", "explanation", self._explanation),
             ("GET", "insight", self._insight_into_table),
+            ("GET", "stream", self._stream),
             ("POST", "draft", _draft),
             ("POST", "swap", self._swap),
-            ("POST", "statement", self._statement),
+            ("POST", "statement", partial(self._read, "ExecuteStatement")),
+            ("POST", "query", partial(self._read, "Query")),
+            ("POST", "scan", partial(self._read, "Scan")),
         ]
         return [
             Rule("/_minidyn/", methods=["GET"], endpoint=asset),
@@ -64,27 +71,40 @@ class Console:
             return caller._replace(region=namespace)
         return caller._replace(access_key=namespace) if namespace else caller
 
-    def _namespaces(self, _: Request) -> Response:
-        """The first is the one to open: the server's own, unless only others have tables."""
-        own = self._database.namespace_name(self._caller(None))
+    def _namespaces(self, request: Request) -> Response:
+        """Each owner of tables, and the one to show.
+
+        That is the one asked for; or else the server's own, unless only others have tables.
+        """
+        asked = request.args.get("space")
+        own, chosen = (self._database.namespace_name(self._caller(n)) for n in (None, asked))
         with self._database.lock:
             namespaces = self._database.store.namespaces
             tables = {own: 0} | {name: len(namespaces[name].tables) for name in sorted(namespaces)}
+        tables.setdefault(chosen, 0)
         listed = []
         for name in sorted(tables, key=lambda name: not tables[name]):
             region, key = self._caller(name)[:2]
             listed.append(
                 {"name": name, "region": region, "accessKey": key, "tables": tables[name]}
             )
-        return json_response({"isolate": self._database.options.isolate, "spaces": listed})
+        shown = chosen if asked else listed[0]["name"]
+        isolate = self._database.options.isolate
+        return json_response({"isolate": isolate, "spaces": listed, "shown": shown})
 
     def _requests(self, request: Request) -> Response:
-        after = request.args.get("after", 0, int)
-        return json_response(calls_json(self._insight, max(after, 0), _LISTED_CALLS))
+        after = request.args.get("after", 0, int) if self._is_this_run(request) else 0
+        calls = calls_json(self._insight, max(after, 0), _LISTED_CALLS)
+        return json_response(calls | {"run": self._run})
 
     def _explanation(self, request: Request) -> Response:
+        if not self._is_this_run(request):
+            return json_response({"explanation": "not known: the server has restarted since"})
         number = request.args.get("number", 0, int)
         return json_response(explanation_json(self._insight, max(number, 0)))
+
+    def _is_this_run(self, request: Request) -> bool:
+        return request.args.get("run", self._run) == self._run
 
     def _insight_into_table(self, request: Request) -> Response:
         per_month = request.args.get("per_month", 1.0, float)
@@ -104,13 +124,21 @@ class Console:
         }
         return json_response(report)
 
+    def _stream(self, request: Request) -> Response:
+        with self._database.lock:
+            context = Context(self._database, self._caller(request.args.get("space")))
+            table = context.table(request.args["table"])
+            records = newest_records(context, table, request.args.get("cursor", ""))
+            triggers = triggers_of(self._service, table)
+        return json_response(records | {"triggers": triggers})
+
     def _swap(self, request: Request) -> Response:
         caller = self._caller(request.args.get("space"))
         return json_response(actions.swap(self._service, caller, json_body(request)))
 
-    def _statement(self, request: Request) -> Response:
+    def _read(self, operation: str, request: Request) -> Response:
         caller = self._caller(request.args.get("space"))
-        return actions.execute_statement(self._service, caller, request.get_data())
+        return actions.read(self._service, caller, operation, request.get_data())
 
 
 def _draft(request: Request) -> Response:

@@ -22,26 +22,31 @@ export const read = (route, parameters) =>
 /** The server as one caller sees it. `space` is one of the entries of the `spaces` route. */
 export function connect({ name, region, accessKey }) {
   const headers = {
-    "Content-Type": "application/x-amz-json-1.0",
+    "Content-Type": "application/json",
     // Keeps these calls out of the request list and the advice, and clear of faults and throttling.
     "X-Minidyn-Console": "1",
     Authorization: `AWS4-HMAC-SHA256 Credential=${accessKey}/20260101/${region}/dynamodb/aws4_request`,
   };
+  const postTo = (url, body, more) =>
+    send(url, { method: "POST", headers: { ...headers, ...more }, body: JSON.stringify(body) });
+  const post = (route, body) =>
+    postTo(`console/${route}?${new URLSearchParams({ space: name })}`, body);
   return {
     region,
     accessKey,
-    call: (operation, request) =>
-      send("/", {
-        method: "POST",
-        headers: { ...headers, "X-Amz-Target": `DynamoDB_20120810.${operation}` },
-        body: JSON.stringify(request),
-      }),
+    post,
     get: (route, parameters) => read(route, { space: name, ...parameters }),
-    post: (route, body) =>
-      send(`console/${route}?${new URLSearchParams({ space: name })}`, {
-        method: "POST",
-        headers: { "Content-Type": "application/json" },
-        body: JSON.stringify(body),
+    call: (operation, request) =>
+      postTo("/", request, {
+        "Content-Type": "application/x-amz-json-1.0",
+        "X-Amz-Target": `DynamoDB_20120810.${operation}`,
       }),
+    sql: (request) => postTo("sql", request),
+    /** A page of a `query`, `scan` or `statement`. Its `rows` are `{ item, entity }`. */
+    async page(route, request) {
+      const page = await post(route, request);
+      const rows = (page.Items ?? []).map((item, i) => ({ item, entity: page.Entities[i] ?? {} }));
+      return { ...page, rows };
+    },
   };
 }

@@ -6,10 +6,10 @@
 import { failure } from "./api.js";
 import { partitionOf } from "./collections.js";
 import { fill, h } from "./dom.js";
-import { bytes, number } from "./format.js";
+import { bytes, keyInWords, number } from "./format.js";
 import { icon } from "./icons.js";
-import { currentRoute, href, hrefWith, parsed, refresh } from "./router.js";
-import { attribute, pick } from "./schema.js";
+import { currentRoute, go, href, parsed, refresh, viewAddress } from "./router.js";
+import { attribute, pick, same } from "./schema.js";
 import { button, meter, onShortcut, problem, switcher, toast } from "./widgets.js";
 
 export const NEW_ITEM = "new";
@@ -17,19 +17,21 @@ export const NEW_ITEM = "new";
 const NOTATIONS = { "Plain JSON": "plain", "Typed JSON": "typed" };
 const ITEM_LIMIT = 400 * 1024;
 const TYPING_PAUSE = 150;
-
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const KEEP_EDITING = { "Keep editing": () => {} };
 
 export class Editor {
   /** Whether the text holds changes that are neither saved nor discarded. */
   edited = false;
   #address = location.hash;
+  #view = viewAddress();
   #api;
   #table;
   /** The item as it was read, which a write must still find there. Undefined for a new one. */
   #stored;
   #notation = "plain";
   #busy = false;
+  /** The text as it was when the present action began. */
+  #submitted;
   #timer;
   #text = h("textarea.code", {
     "aria-label": "Item",
@@ -132,11 +134,16 @@ export class Editor {
 
   async #show(item, stored) {
     const draft = await this.#api.post("draft", { text: JSON.stringify(item), notation: "typed" });
-    [this.#stored, this.edited] = [stored, false];
+    this.edited = false;
     this.#text.value = draft[this.#notation];
+    this.#rebase(stored);
+    this.#describe(draft);
+  }
+
+  #rebase(stored) {
+    this.#stored = stored;
     this.#delete.hidden = !stored;
     fill(this.#title, stored ? "Edit item" : "New item", h("small", null, this.#table.name));
-    this.#describe(draft);
   }
 
   #draft() {
@@ -186,14 +193,17 @@ export class Editor {
     this.#describe(draft);
   }
 
-  #replaces(item) {
-    const { keys } = this.#table.base;
-    return this.#stored && same(pick(item, keys), pick(this.#stored, keys));
+  #keyOf(item) {
+    return pick(item, this.#table.base.keys);
   }
 
-  async #write() {
+  #replaces(item) {
+    return this.#stored && same(this.#keyOf(item), this.#keyOf(this.#stored));
+  }
+
+  async #write(expected = this.#stored) {
     const { item } = await this.#validDraft();
-    if (this.#replaces(item)) return this.#swap(item);
+    if (this.#replaces(item)) return this.#swap(item, expected);
     const { base, name } = this.#table;
     const unlessTaken = {
       ConditionExpression: "attribute_not_exists(#key)",
@@ -213,60 +223,60 @@ export class Editor {
       table: name,
       partition: JSON.stringify(partitionOf(base, item)),
     });
-    this.#finish("Item added. ", h("a", { href: link }, "Show its collection"));
+    this.#finish(item, "Item added. ", h("a", { href: link }, "Show its collection"));
   }
 
-  /** Replace the stored item, or with null delete it, unless it has changed since it was read. */
-  async #swap(item) {
-    const [expected, key] = [this.#stored, pick(this.#stored, this.#table.base.keys)];
-    const { written, current } = await this.#api.post("swap", {
-      table: this.#table.name,
-      key,
-      expected,
-      item,
-    });
-    if (written) return this.#finish(item ? "Item saved." : "Item deleted.");
-    if (!current && !item) return this.#finish("That item was already deleted.");
+  /** Replace the stored item, or with null delete it, if it is still `expected` (null for absent). */
+  async #swap(item, expected) {
+    const request = { table: this.#table.name, key: this.#keyOf(this.#stored), expected, item };
+    const { written, current } = await this.#api.post("swap", request);
+    if (written) return this.#finish(item, item ? "Item saved." : "Item deleted.");
+    if (!current && !item) return this.#finish(null, "That item was already deleted.");
 
-    const insist = () => {
-      this.#stored = current ?? undefined;
-      return item ? this.#write() : this.#swap(null);
-    };
+    const insist = () => (item ? this.#write(current) : this.#swap(null, current));
     if (!current) {
       const gone = failure("This item was deleted after you opened it", "Nothing was saved.");
-      return this.#ask(gone, { "Add it again": insist });
+      return this.#ask(gone, { ...KEEP_EDITING, "Add it again": insist });
     }
-    const names = new Set([...Object.keys(expected), ...Object.keys(current)]);
+    const names = new Set([...Object.keys(this.#stored), ...Object.keys(current)]);
     const changed = [...names].filter(
-      (name) => !same(attribute(expected, name), attribute(current, name)),
+      (name) => !same(attribute(this.#stored, name), attribute(current, name)),
     );
-    const newer = failure(
-      "This item changed after you opened it",
-      `Nothing was written. Changed: ${changed.join(", ")}.`,
-    );
-    this.#ask(newer, {
+    const facts = [
+      "Nothing was written.",
+      !expected && "An item with this key already exists again.",
+      changed.length && `Changed: ${changed.join(", ")}.`,
+      this.edited && "Loading the newer item discards your edits.",
+    ];
+    this.#ask(failure("This item changed after you opened it", facts.filter(Boolean).join(" ")), {
+      ...KEEP_EDITING,
       "Load the newer item": () => this.#show(current, current),
       [item ? "Overwrite it" : "Delete it anyway"]: insist,
     });
   }
 
   #askToDelete() {
-    this.#ask(failure("Delete this item?", "This cannot be undone."), {
+    const which = `${keyInWords(this.#keyOf(this.#stored))} from ${this.#table.name}`;
+    const note = this.edited
+      ? "That is the item that you opened, whatever the text now says. "
+      : "";
+    this.#ask(failure(`Delete ${which}?`, `${note}This cannot be undone.`), {
       "Keep it": () => {},
-      "Delete it": () => this.#swap(null),
+      "Delete it": () => this.#swap(null, this.#stored),
     });
   }
 
   #askToLeave() {
-    const leave = () => {
-      this.edited = false;
-      location.assign(hrefWith({ item: undefined }));
-    };
-    if (!this.edited) return leave();
+    if (!this.edited) return this.#leave();
     this.#ask(failure("Discard your changes?", "They have not been saved."), {
-      "Keep editing": () => {},
-      Discard: leave,
+      ...KEEP_EDITING,
+      Discard: () => this.#leave(),
     });
+  }
+
+  #leave() {
+    this.edited = false;
+    if (this.#dialog) go(viewAddress());
   }
 
   /** The first answer is the safe one, and takes the focus. */
@@ -281,17 +291,26 @@ export class Editor {
     buttons[0].focus();
   }
 
-  #finish(...message) {
-    this.edited = false;
-    history.pushState(null, "", hrefWith({ item: undefined }));
-    refresh();
-    toast(message);
+  /** `item` has been written, or with null the stored one deleted. */
+  #finish(item, ...message) {
+    const key = this.#keyOf(item ?? this.#stored);
+    if (this.#text.value === this.#submitted) {
+      this.#leave();
+      toast(message);
+    } else {
+      this.#rebase(item ?? undefined);
+      const unsaved = "What you typed in the meantime is not saved yet.";
+      fill(this.#notice, h("p.note", { role: "alert" }, message[0], " ", unsaved));
+    }
+    // The user may have gone elsewhere while the write was on its way.
+    if (viewAddress() === this.#view) refresh(key);
   }
 
   /** Run one action at a time. Whatever goes wrong is shown, and the text stays as typed. */
   async #attempt(action) {
     if (this.#busy) return false;
     this.#busy = true;
+    this.#submitted = this.#text.value;
     fill(this.#notice);
     try {
       await action();

@@ -18,13 +18,23 @@ export const typeOf = (value) => Object.keys(value)[0];
 
 export const contentOf = (value) => Object.values(value)[0];
 
-/** An attribute value on one line, cut to a length that is cheap to lay out. */
-export function preview(value) {
-  const text = value.S || inline(value);
-  return text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH)}…` : text;
-}
+export const clockTime = (seconds) => new Date(seconds * 1000).toLocaleTimeString("en-GB");
 
-function inline(value) {
+/** A value in full. A key is never cut, since any part of it may be what tells it apart. */
+export const spelt = (value) => value.S || inline(value);
+
+/** `PK = "USER#1", SK = 7` */
+export const keyInWords = (key) =>
+  Object.entries(key)
+    .map(([name, value]) => `${name} = ${inline(value)}`)
+    .join(", ");
+
+export const clip = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
+
+/** An attribute value on one line, cut to a length that is cheap to lay out. */
+export const preview = (value) => clip(spelt(value), PREVIEW_LENGTH);
+
+export function inline(value) {
   const [type, content] = [typeOf(value), contentOf(value)];
   if (type === "S") return JSON.stringify(content);
   if (type === "NULL") return "null";

@@ -5,10 +5,10 @@
 import { partitionOf } from "./collections.js";
 import { Columns } from "./columns.js";
 import { fill, h } from "./dom.js";
-import { entityOf, hueOf } from "./entities.js";
-import { count, number, preview, typeOf } from "./format.js";
-import { href, hrefWith } from "./router.js";
-import { attribute, has, pick } from "./schema.js";
+import { hueOf } from "./entities.js";
+import { count, number, preview, spelt, typeOf } from "./format.js";
+import { currentRoute, href, hrefWith } from "./router.js";
+import { attribute, has, pick, same } from "./schema.js";
 
 const SHOWN_ATTRIBUTES = 24;
 const LEGEND_ENTRIES = 10;
@@ -22,21 +22,26 @@ export class Grid {
   #columns;
   #block;
   #tally = new Map();
+  /** Each row, by its item's key: `{ item, entity, block, element }`. */
+  #drawn = new Map();
+  #hasTrueKeys;
   #table = h("table.grid", { "aria-label": "Items", onkeydown: moveFocus });
   legend = h("ul.legend", { "aria-label": "Entity types" });
   element = h("div.wide", null, this.#table);
   size = 0;
 
-  constructor(source) {
+  /** Without `hasTrueKeys`, what looks like a row's key may be another item's, so none opens. */
+  constructor(source, hasTrueKeys = true) {
+    this.#hasTrueKeys = hasTrueKeys;
     this.#source = source;
     this.#rowKeys = source.sort.length || !source.index ? source.sort : source.table.base.keys;
     this.#columns = new Columns(source.table);
   }
 
-  /** Append items, which join the last block while they share its partition key. */
-  add(items) {
-    if (!this.size && items.length) this.#table.append(this.#heading());
-    for (const row of this.#measure(items)) {
+  /** Append rows, which join the last block while they share its partition key. */
+  add(rows) {
+    if (!this.#table.tHead && rows.length) this.#table.append(this.#heading());
+    for (const row of this.#measure(rows)) {
       const partition =
         has(row.item, this.#source.partition) && partitionOf(this.#source, row.item);
       const identity = JSON.stringify(partition);
@@ -46,19 +51,46 @@ export class Grid {
     }
   }
 
-  /** Give the last block a footer. Returns a function that adds items to that same block. */
+  /** Give the last block a footer. Returns a function that adds rows to that same block. */
   leaveOpen(footer) {
     const block = this.#block;
     block.footer = block.body.appendChild(h("tr.footer", null, h("td", { colspan: 3 }, footer)));
     recount(block);
-    return (items, finished) => {
-      for (const row of this.#measure(items)) this.#append(block, row);
+    return (rows, finished) => {
+      for (const row of this.#measure(rows)) this.#append(block, row);
       if (finished) {
         block.footer.remove();
         block.footer = null;
       }
       recount(block);
     };
+  }
+
+  /** Redraw the one row with this key, or with no `row` remove it. False if it has moved or is new. */
+  revise(key, row) {
+    const old = this.#drawn.get(JSON.stringify(key));
+    const { keys } = this.#source;
+    if (!old || (row && !same(pick(row.item, keys), pick(old.item, keys)))) return false;
+    const { block, element, entity } = old;
+    if (!row && block.size === 1 && block.footer) return false;
+    if (entity.name) this.#tally.set(entity.name, this.#tally.get(entity.name) - 1);
+    const [measured] = this.#measure(row ? [row] : []);
+    const below = element.nextElementSibling ?? block.body.nextElementSibling?.rows[0];
+    below?.classList.remove("repeat");
+    if (measured) {
+      element.replaceWith(this.#row(block, measured));
+    } else {
+      element.remove();
+      this.#drawn.delete(JSON.stringify(key));
+      block.size -= 1;
+      this.size -= 1;
+    }
+    if (block.size) block.body.rows[0].prepend(block.header);
+    else block.body.remove();
+    if (!block.size && block === this.#block) this.#block = undefined;
+    block.shape = undefined;
+    recount(block);
+    return true;
   }
 
   #heading() {
@@ -80,22 +112,21 @@ export class Grid {
   }
 
   /** All of a page is measured before any is drawn, so that its columns line up. */
-  #measure(items) {
-    const { table, partition } = this.#source;
+  #measure(rows) {
+    const { partition } = this.#source;
     const keysShown = (item) => [partition, this.#rowKeys].filter((keys) => has(item, keys)).flat();
-    const rows = items.map((item) => {
-      const entity = entityOf(table, item);
+    const measured = rows.map(({ item, entity }) => {
       const shown = [entity.attribute, ...keysShown(item).map(({ name }) => name)];
       const others = Object.keys(item).filter((name) => !shown.includes(name));
       if (entity.name) this.#tally.set(entity.name, (this.#tally.get(entity.name) ?? 0) + 1);
       return { item, entity, cells: this.#columns.cells(entity.name, item, others) };
     });
-    const entries = [...this.#tally].slice(0, LEGEND_ENTRIES);
+    const entries = [...this.#tally].filter(([, total]) => total).slice(0, LEGEND_ENTRIES);
     fill(
       this.legend,
       entries.map(([name, total]) => h("li", null, this.#chip(name), number(total))),
     );
-    return rows;
+    return measured;
   }
 
   #startBlock(identity, partition, item) {
@@ -108,7 +139,7 @@ export class Grid {
       partition: JSON.stringify(partition),
     });
     const isFlat = !this.#rowKeys.length;
-    const key = isFlat ? this.#itemLink(item, text) : h("a.key", { href: link, title: text }, text);
+    const key = isFlat ? this.#itemLink(item, text) : h("a.key", { href: link }, text);
     const total = h("small");
     const header = h(
       "th.partition",
@@ -129,23 +160,40 @@ export class Grid {
     };
   }
 
-  /** Opens the item, if a projection has left it its key. */
-  #itemLink(item, text) {
+  /** As JSON. Undefined if a projection has left the item no key. */
+  #keyOf(item) {
     const { keys } = this.#source.table.base;
-    if (!has(item, keys)) return h("span.key", null, text);
-    const key = JSON.stringify(pick(item, keys));
-    return h("a.key.item", { id: `item-${key}`, href: hrefWith({ item: key }), title: text }, text);
+    return this.#hasTrueKeys && has(item, keys) ? JSON.stringify(pick(item, keys)) : undefined;
   }
 
-  #append(block, { item, entity, cells }) {
+  #itemLink(item, text) {
+    const [key, table] = [this.#keyOf(item), this.#source.table.name];
+    if (!key) return h("span.key", null, text);
+    // A statement may read any table, and the editor works on the one in the address.
+    const isHere = table === currentRoute().table;
+    const link = isHere ? hrefWith({ item: key }) : href({ view: "items", table, item: key });
+    return h("a.key.item", { id: `item-${key}`, href: link }, text);
+  }
+
+  #append(block, row) {
+    const element = this.#row(block, row);
+    const shape = JSON.stringify(row.cells.map(({ column }) => [column.name, column.width]));
+    element.classList.toggle("repeat", shape === block.shape && this.size % ROWS_BETWEEN_NAMES > 0);
+    if (!block.size) element.prepend(block.header);
+    block.body.insertBefore(element, block.footer);
+    block.shape = shape;
+    block.size += 1;
+    this.size += 1;
+    recount(block);
+  }
+
+  #row(block, { item, entity, cells }) {
     const label = keyText(item, this.#rowKeys);
     const drawn = cells.slice(0, SHOWN_ATTRIBUTES);
     const hidden = cells.length - drawn.length;
-    const shape = JSON.stringify(drawn.map(({ column }) => [column.name, column.width]));
     const row = h(
       "tr",
       { "--hue": entity.name && hueOf(this.#source.table, entity.name), onclick: openRow },
-      !block.size && block.header,
       h("td.sort", null, label && this.#itemLink(item, label)),
       h("td.type", null, entity.name && this.#chip(entity.name)),
       h(
@@ -159,15 +207,11 @@ export class Grid {
         ),
       ),
     );
-    row.classList.toggle("repeat", shape === block.shape && this.size % ROWS_BETWEEN_NAMES > 0);
     row.classList.toggle("typed", Boolean(entity.name));
     if (label) this.#table.classList.add("with-sort");
     if (entity.name) this.#table.classList.add("with-type");
-    block.body.insertBefore(row, block.footer);
-    block.shape = shape;
-    block.size += 1;
-    this.size += 1;
-    recount(block);
+    this.#drawn.set(this.#keyOf(item), { item, entity, block, element: row });
+    return row;
   }
 
   #chip(name) {
@@ -182,7 +226,7 @@ function recount({ header, total, size, footer }) {
 
 function keyText(item, keys) {
   if (!keys.length || !has(item, keys)) return undefined;
-  return keys.map(({ name }) => preview(attribute(item, name))).join(" · ");
+  return keys.map(({ name }) => spelt(attribute(item, name))).join(" · ");
 }
 
 function attributeCell({ column: { name, width }, text, value }) {

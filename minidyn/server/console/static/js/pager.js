@@ -1,15 +1,11 @@
 // "Load more" buttons. Each remembers how often it was pressed, so that a view that is drawn
-// again, after an edit or a refresh, comes back as long as it was.
+// again, after a refresh or on going back, comes back as long as it was.
 
 import { fill, h } from "./dom.js";
 import { button, problem } from "./widgets.js";
 
-const presses = new Map();
-
-export const forgetPages = () => presses.clear();
-
 /** `load` shows the next page, and `hasMore` says whether there is one. */
-export async function pager(label, { load, hasMore, name = label }) {
+export async function pager({ presses }, label, { load, hasMore, name = label }) {
   const failure = h("div");
   const element = h("div.more", null, button(label, press), failure);
   let loading = false;
@@ -19,7 +15,7 @@ export async function pager(label, { load, hasMore, name = label }) {
     loading = true;
     const error = await load().then(() => null, problem);
     loading = false;
-    if (!error && element.isConnected) presses.set(name, (presses.get(name) ?? 0) + 1);
+    if (!error) presses.set(name, (presses.get(name) ?? 0) + 1);
     fill(failure, error);
     element.hidden = !hasMore();
   }

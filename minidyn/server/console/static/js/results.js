@@ -10,15 +10,16 @@ import { empty, meter, stat } from "./widgets.js";
 const ROWS_AT_ONCE = 200;
 
 /** `readNext` takes a page and resolves to the one that follows it. */
-export async function results(source, firstPage, readNext) {
-  const grid = new Grid(source);
+export async function results(place, source, firstPage, readNext) {
+  const grid = new Grid(source, firstPage.Source?.hasTrueKeys);
   const [summary, notice] = [h("dl.stats"), h("div")];
-  const totals = { returned: 0, read: 0, units: 0, requests: 0 };
+  const totals = { returned: 0, blank: 0, read: 0, units: 0, requests: 0 };
   let page, waiting;
   const unfinished = () => Boolean(page.LastEvaluatedKey ?? page.NextToken);
 
   function take(next) {
-    [page, waiting] = [next, [...next.Items]];
+    [page, waiting] = [next, next.rows.filter(({ item }) => Object.keys(item).length)];
+    totals.blank += page.rows.length - waiting.length;
     totals.returned += page.Items.length;
     totals.read += page.ScannedCount;
     totals.units += page.ConsumedCapacity?.CapacityUnits ?? 0;
@@ -29,11 +30,11 @@ export async function results(source, firstPage, readNext) {
   function draw() {
     grid.add(waiting.splice(0, ROWS_AT_ONCE));
     fill(summary, figures(totals));
-    fill(notice, !totals.returned && nothing(totals.read, unfinished()));
+    fill(notice, totals.returned ? blanks(totals) : nothing(totals.read, unfinished()));
   }
 
   take(firstPage);
-  const more = await pager("Load more", {
+  const more = await pager(place, "Load more", {
     load: async () => (waiting.length ? draw() : take(await readNext(page))),
     hasMore: () => waiting.length > 0 || unfinished(),
   });
@@ -53,6 +54,13 @@ function figures({ returned, read, units, requests }) {
         meter(1 - returned / read),
       ]),
   ];
+}
+
+function blanks({ blank, returned }) {
+  const which =
+    blank < returned ? `${number(blank)} of the ${count(returned, "item")}` : "Every item";
+  const advice = "Names must match exactly, in case too. An index holds only what it projects.";
+  return blank > 0 && empty(`${which} came back with none of the projected attributes`, advice);
 }
 
 function nothing(read, unfinished) {

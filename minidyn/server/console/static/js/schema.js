@@ -4,6 +4,7 @@
 import { failure } from "./api.js";
 
 const INDEX_KINDS = { GlobalSecondaryIndexes: "GSI", LocalSecondaryIndexes: "LSI" };
+const UNREADABLE = ["CREATING", "DELETING"];
 
 export async function listTables(api) {
   const names = [];
@@ -38,6 +39,8 @@ export async function describe(api, name) {
       partition,
       sort,
       keys: [...partition, ...sort],
+      // Set while it cannot be read.
+      pending: [description.TableStatus, listed.IndexStatus].find((s) => UNREADABLE.includes(s)),
       count: listed.ItemCount,
       size: listed.IndexSizeBytes ?? listed.TableSizeBytes,
       projection: listed.Projection,
@@ -63,6 +66,8 @@ export function sourceOf(table, index) {
 export const attribute = (item, name) => (Object.hasOwn(item, name) ? item[name] : undefined);
 
 export const has = (item, attributes) => attributes.every(({ name }) => Object.hasOwn(item, name));
+
+export const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 export const pick = (item, attributes) =>
   Object.fromEntries(attributes.map(({ name }) => [name, attribute(item, name)]));

@@ -1,33 +1,50 @@
 // What surrounds every view: the sidebar, and a table's heading and tabs.
 
-import { h } from "./dom.js";
+import { fill, h } from "./dom.js";
 import { bytes, count } from "./format.js";
 import { icon } from "./icons.js";
+import { lastAddress } from "./memory.js";
 import { go, href, refresh } from "./router.js";
 import { toggleTheme } from "./theme.js";
-import { button, labelled, select } from "./widgets.js";
+import { button, empty, labelled, select } from "./widgets.js";
 
 export const TABS = {
   items: "Items",
   query: "Query",
   partiql: "PartiQL",
+  stream: "Stream",
   insight: "Insight",
   details: "Details",
 };
+const GLOBAL_VIEWS = { tables: "Tables", sql: "SQL", requests: "Requests" };
 const SPACE_LABELS = { region: "Region", "access-key": "Access key" };
 
-const link = (id, route, current, ...content) =>
-  h("a", { id, href: href(route), "aria-current": current && "page" }, content);
+const link = (id, address, current, ...content) =>
+  h("a", { id, href: address, "aria-current": current && "page" }, content);
 
-export function sidebar({ route, isolate, spaces, space, tableNames = [] }) {
+export const tabAddress = (view, { table, index }) => href({ view, table, index });
+
+export const pendingTag = ({ pending }) => pending && h("span.tag.pending", null, pending);
+
+export function drawSidebar(context) {
+  const element = document.getElementById("sidebar");
+  const list = () => element.querySelector(".tables");
+  const { scrollTop: top, scrollLeft: left } = list() ?? {};
+  const focused = element.querySelector(":focus")?.id;
+  fill(element, sidebar(context));
+  list().scrollTo({ top, left });
+  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+function sidebar({ route, isolate, spaces, space, tableNames = [] }) {
   const tableLink = (name) => {
     const view = Object.hasOwn(TABS, route.view) ? route.view : "items";
     return link(
       `table-${name}`,
-      { view, table: name },
+      href({ view, table: name }),
       name === route.table,
       icon("table"),
-      h("span", { title: name }, name),
+      h("span", null, name),
     );
   };
   const choices = spaces?.map(({ name, tables }) => [name, `${name} (${count(tables, "table")})`]);
@@ -47,13 +64,8 @@ export function sidebar({ route, isolate, spaces, space, tableNames = [] }) {
     h(
       "nav",
       { "aria-label": "Views" },
-      link("view-tables", { view: "tables" }, route.view === "tables", icon("tables"), "Tables"),
-      link(
-        "view-requests",
-        { view: "requests" },
-        route.view === "requests",
-        icon("requests"),
-        "Requests",
+      Object.entries(GLOBAL_VIEWS).map(([view, label]) =>
+        link(`view-${view}`, href({ view }), view === route.view, icon(view), label),
       ),
     ),
     h("nav.tables", { "aria-label": "Tables" }, tableNames.map(tableLink)),
@@ -71,7 +83,10 @@ export function sidebar({ route, isolate, spaces, space, tableNames = [] }) {
 }
 
 export function heading(title, summary, ...below) {
-  const reload = button([icon("refresh"), "Refresh"], refresh, { kind: "quiet", id: "refresh" });
+  const reload = button([icon("refresh"), "Refresh"], () => refresh(), {
+    kind: "quiet",
+    id: "refresh",
+  });
   return h(
     "header.heading",
     null,
@@ -81,15 +96,12 @@ export function heading(title, summary, ...below) {
 }
 
 export function tableHeading(table, route) {
-  const tabs = Object.entries(TABS).map(([view, label]) =>
-    link(
-      `tab-${view}`,
-      { view, table: table.name, index: route.index },
-      view === route.view,
-      label,
-    ),
-  );
-  const summary = `${count(table.base.count, "item")} · ${bytes(table.base.size)}`;
+  const tabs = Object.entries(TABS).map(([view, label]) => {
+    const [address, isCurrent] = [tabAddress(view, route), view === route.view];
+    return link(`tab-${view}`, isCurrent ? address : lastAddress(address), isCurrent, label);
+  });
+  const { base } = table;
+  const summary = [`${count(base.count, "item")} · ${bytes(base.size)}`, pendingTag(base)];
   return heading(table.name, summary, h("nav.tabs", { "aria-label": "Table views" }, tabs));
 }
 
@@ -99,10 +111,20 @@ export function sourceLinks(source, view) {
   const links = table.sources.map((each) =>
     link(
       `source-${each.index ?? ""}`,
-      { view, table: table.name, index: each.index },
+      href({ view, table: table.name, index: each.index }),
       each === source,
       each.index ? [each.name, " ", h("small", null, each.kind)] : "Table",
+      each.index && pendingTag(each),
     ),
   );
   return links.length > 1 && h("nav.switcher", { "aria-label": "Table or index" }, links);
+}
+
+/** In place of a view of a table or an index that DynamoDB would refuse to read. */
+export function notReady(source, view) {
+  const state =
+    source.pending === "CREATING"
+      ? empty(`${source.name} is being built`, "It will appear here as soon as it can be read.")
+      : empty(`${source.name} is being deleted`, "It can no longer be read.");
+  return h("div.page", null, h("div.toolbar", null, sourceLinks(source, view)), state);
 }

@@ -1,4 +1,6 @@
 // One request as a program that runs as it is, against this server.
+//
+// It reads every page, unless the request has a Limit: then it reads one, and says so.
 
 // A JSON string is also a valid string in Python and in JavaScript.
 const quote = JSON.stringify;
@@ -8,6 +10,7 @@ const words = (name) =>
     .toLowerCase()
     .split(" ");
 const SECRET = "minidyn";
+const ONE_PAGE = "With a Limit, this reads one page. LastEvaluatedKey says where the next begins.";
 
 const PYTHON = {
   indent: "    ",
@@ -40,6 +43,10 @@ function boto3({ operation, request }, { endpoint, region, accessKey }) {
   const members = Object.entries(request).map(
     ([name, value]) => `    ${name}=${literal(value, PYTHON)},`,
   );
+  const [method, call] = [words(operation).join("_"), `(\n${members.join("\n")}\n)`];
+  const read = request.Limit
+    ? `# ${ONE_PAGE}\nresponse = client.${method}${call}\nprint(response["Items"])`
+    : `pages = client.get_paginator("${method}").paginate${call}\nprint([item for page in pages for item in page["Items"]])`;
   return `${hasBinary(request) ? "import base64\n\n" : ""}import boto3
 
 client = boto3.client(
@@ -49,10 +56,7 @@ client = boto3.client(
     aws_access_key_id=${quote(accessKey)},
     aws_secret_access_key=${quote(SECRET)},
 )
-response = client.${words(operation).join("_")}(
-${members.join("\n")}
-)
-print(response["Items"])
+${read}
 `;
 }
 
@@ -67,7 +71,8 @@ function option(name, value) {
 }
 
 function cli({ operation, request }, { endpoint, region, accessKey }) {
-  const members = { EndpointUrl: endpoint, Region: region, ...request, Paginate: false };
+  const members = { EndpointUrl: endpoint, Region: region, ...request };
+  if (request.Limit) members.Paginate = false;
   const lines = [
     `aws dynamodb ${words(operation).join("-")}`,
     ...Object.entries(members).map(([name, value]) => `  ${option(name, value)}`),
@@ -76,24 +81,34 @@ function cli({ operation, request }, { endpoint, region, accessKey }) {
     ? "# Needs version 2 of the AWS CLI, which reads binary values as base64.\n"
     : "";
   const credentials = `AWS_ACCESS_KEY_ID=${shellWord(accessKey)} AWS_SECRET_ACCESS_KEY=${SECRET}`;
-  return `${note}${[credentials, ...lines].join(" \\\n")}\n`;
+  const paging = request.Limit ? `# ${ONE_PAGE}\n` : "";
+  return `${note}${paging}${[credentials, ...lines].join(" \\\n")}\n`;
 }
 
 function javascript({ operation, request }, { endpoint, region, accessKey }) {
   const members = Object.entries(request).map(
     ([name, value]) => `  ${name}: ${literal(value, JAVASCRIPT)},`,
   );
-  return `const { DynamoDBClient, ${operation}Command } = require("@aws-sdk/client-dynamodb");
+  const input = `{\n${members.join("\n")}\n}`;
+  const imported = request.Limit ? `${operation}Command` : `paginate${operation}`;
+  const read = request.Limit
+    ? `// ${ONE_PAGE}
+const command = new ${imported}(${input});
+client.send(command).then(({ Items }) => console.log(JSON.stringify(Items, null, 2)));`
+    : `const pages = ${imported}({ client }, ${input});
+(async () => {
+  const items = [];
+  for await (const page of pages) items.push(...page.Items);
+  console.log(JSON.stringify(items, null, 2));
+})();`;
+  return `const { DynamoDBClient, ${imported} } = require("@aws-sdk/client-dynamodb");
 
 const client = new DynamoDBClient({
   endpoint: ${quote(endpoint)},
   region: ${quote(region)},
   credentials: { accessKeyId: ${quote(accessKey)}, secretAccessKey: ${quote(SECRET)} },
 });
-const command = new ${operation}Command({
-${members.join("\n")}
-});
-client.send(command).then(({ Items }) => console.log(JSON.stringify(Items, null, 2)));
+${read}
 `;
 }
 

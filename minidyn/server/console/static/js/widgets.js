@@ -4,15 +4,20 @@ import { fill, h } from "./dom.js";
 
 const TOAST_MILLISECONDS = 6000;
 
+// A key that is held down presses a button once, and never the button that takes the focus next.
+function onkeydown(event) {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+}
+
 export const button = (label, onclick, { kind = "plain", ...properties } = {}) =>
-  h(`button.button.${kind}`, { type: "button", onclick, ...properties }, label);
+  h(`button.button.${kind}`, { type: "button", onclick, onkeydown, ...properties }, label);
 
 /** `options` are values, or `[value, label]` pairs. */
 export function select(options, chosen, onchange, properties) {
   const pairs = options.map((option) => (Array.isArray(option) ? option : [option, option]));
   return h(
     "select",
-    { onchange: (event) => onchange(event.target.value), ...properties },
+    { oninput: (event) => onchange(event.target.value), ...properties },
     pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
   );
 }
@@ -75,9 +80,9 @@ export function toast(...content) {
   setTimeout(() => message.remove(), TOAST_MILLISECONDS);
 }
 
-/** An `onkeydown` for Ctrl+Enter, or Cmd+Enter. */
+/** An `onkeydown` for Ctrl+Enter, or Cmd+Enter. Holding the keys down acts once. */
 export const onShortcut = (action) => (event) => {
   if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  action();
+  if (!event.repeat) action();
 };

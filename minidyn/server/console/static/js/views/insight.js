@@ -1,7 +1,7 @@
 // How items and traffic spread over partition keys, the advice, and the cost estimate.
 
 import { h } from "../dom.js";
-import { bytes, contentOf, count, number, preview } from "../format.js";
+import { bytes, contentOf, count, number, spelt } from "../format.js";
 import { go, href, hrefWith } from "../router.js";
 import { sourceOf } from "../schema.js";
 import { sourceLinks } from "../shell.js";
@@ -27,7 +27,7 @@ export async function insightView({ api, table, route }) {
 function chart(source, bars) {
   const longest = Math.max(...bars.map(({ parts }) => parts.reduce((a, b) => a + b)));
   const rows = bars.map(({ key, parts, text }) => {
-    const label = key?.map(preview).join(" · ");
+    const label = key?.map(spelt).join(" · ");
     const link =
       key &&
       href({
@@ -44,7 +44,7 @@ function chart(source, bars) {
     return h(
       "li",
       null,
-      key ? h("a", { href: link, title: label }, label) : h("i", null, "not stored"),
+      key ? h("a", { href: link }, label) : h("i", null, "not stored"),
       bar,
       h("span", null, text),
     );
@@ -65,8 +65,8 @@ function itemsChart(source, { largest, keys, items }) {
   );
 }
 
-function trafficChart(source, traffic) {
-  const bars = traffic.map(({ key, read_units: read, write_units: write }) => ({
+function trafficChart(source, { busiest, is_estimate: isEstimate }) {
+  const bars = busiest.map(({ key, read_units: read, write_units: write }) => ({
     key: key && source.partition.map(({ name }) => key[name]),
     parts: [read, write],
     text: `${number(read)} + ${number(write)}`,
@@ -80,6 +80,10 @@ function trafficChart(source, traffic) {
   return card(
     "Traffic per partition key",
     caption(bars.length ? legend : "The application has not read or written by key here yet."),
+    isEstimate &&
+      caption(
+        "This is an estimate, and may be too low: with so many keys, only the busiest are counted throughout.",
+      ),
     chart(source, bars),
   );
 }

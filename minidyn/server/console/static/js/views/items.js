@@ -1,6 +1,6 @@
 // A table or an index as item collections: all of them, or the one that the URL names.
 
-import { partitionOf, readCollection, readCollections } from "../collections.js";
+import { partitionOf, readCollection, readCollections, readRow } from "../collections.js";
 import { fill, h } from "../dom.js";
 import { NEW_ITEM } from "../editor.js";
 import { count, number } from "../format.js";
@@ -10,11 +10,40 @@ import { pager } from "../pager.js";
 import { go, href, hrefWith, parsed } from "../router.js";
 import { sourceOf } from "../schema.js";
 import { sourceLinks } from "../shell.js";
-import { empty, meter } from "../widgets.js";
+import { empty, meter, problem } from "../widgets.js";
 
-export async function itemsView({ api, table, route }) {
+/** The rows last read. After a save they are shown again, with one of them revised. */
+let listing;
+
+export async function itemsView(context) {
+  const { table, route, place, written } = context;
   const source = sourceOf(table, route.index);
   const partition = route.partition && parsed(route.partition);
+  const add = h(
+    "a.button.primary",
+    { id: "add", href: hrefWith({ item: NEW_ITEM }) },
+    icon("add"),
+    "Add item",
+  );
+
+  async function rows() {
+    if (written && listing?.place === place && (await listing.revise(source, written)))
+      return listing.element;
+    const read = await readListing(context, source, partition);
+    if (!context.signal.aborted) listing = read;
+    return read.element;
+  }
+
+  return h(
+    "div.page",
+    null,
+    h("div.toolbar", null, sourceLinks(source, "items"), finder(source, partition), add),
+    source.index && coverage(source),
+    await rows().catch(problem),
+  );
+}
+
+async function readListing({ api, place }, source, partition) {
   const grid = new Grid(source);
   const progress = h("p.hint");
   let next;
@@ -30,11 +59,11 @@ export async function itemsView({ api, table, route }) {
   async function load() {
     if (partition) {
       const page = await readCollection(api, source, partition, { ExclusiveStartKey: next });
-      grid.add(page.Items);
+      grid.add(page.rows);
       next = page.LastEvaluatedKey;
     } else {
       const page = await readCollections(api, source, next);
-      grid.add(page.items);
+      grid.add(page.rows);
       if (page.unfinished) await offerRest(page.unfinished);
       next = page.next;
     }
@@ -48,34 +77,30 @@ export async function itemsView({ api, table, route }) {
     async function loadRest() {
       const page = await readCollection(api, source, key, { ExclusiveStartKey: start });
       start = page.LastEvaluatedKey;
-      extend(page.Items, !start);
+      extend(page.rows, !start);
       report();
     }
     const rest = { name: JSON.stringify(key), load: loadRest, hasMore: () => Boolean(start) };
-    fill(footer, await pager("More of this collection", rest));
+    fill(footer, await pager(place, "More of this collection", rest));
+  }
+
+  /** Whether the rows are up to date again, with no other read than that of the item. */
+  async function revise(latest, key) {
+    source = latest;
+    const isRevised = grid.revise(key, await readRow(api, source, key));
+    report();
+    return isRevised && grid.size > 0;
   }
 
   await load();
-  const more = await pager("Load more", { load, hasMore: () => Boolean(next) });
-  const add = h(
-    "a.button.primary",
-    { id: "add", href: hrefWith({ item: NEW_ITEM }) },
-    icon("add"),
-    "Add item",
-  );
+  const more = await pager(place, "Load more", { load, hasMore: () => Boolean(next) });
   const blocks = h(
     "section.card.scrolling",
     null,
     h("header", null, grid.legend, progress),
     h("div.scroller", null, grid.element, more),
   );
-  return h(
-    "div.page",
-    null,
-    h("div.toolbar", null, sourceLinks(source, "items"), finder(source, partition), add),
-    source.index && coverage(source),
-    grid.size ? blocks : nothing(source, partition),
-  );
+  return { place, revise, element: grid.size ? blocks : nothing(source, partition) };
 }
 
 function finder(source, partition) {

@@ -5,58 +5,41 @@
 
 import { fill, h } from "../dom.js";
 import { count } from "../format.js";
-import { icon } from "../icons.js";
 import { results } from "../results.js";
-import { go, hrefWith } from "../router.js";
 import { describe, sourceOf } from "../schema.js";
 import { tableHeading } from "../shell.js";
-import { button, empty, onShortcut, problem } from "../widgets.js";
+import { hintFor } from "../slips.js";
+import { runFromAddress, statementBox } from "../statement-box.js";
+import { empty, problem } from "../widgets.js";
 
 const LEADING_SPACE_AND_COMMENTS = /\s+|--[^\r\n]*|\/\*.*?\*\//gsy;
 
 const isSelect = (statement) =>
   /^select\b/i.test(statement.replace(LEADING_SPACE_AND_COMMENTS, ""));
 
-export async function partiqlView({ api, table, route, signal }) {
-  const examples = examplesFor(sourceOf(table, route.index));
+export async function partiqlView(context) {
+  const { api, table, route, signal } = context;
   const outcome = h("div");
-  const box = h("textarea.code.statement", {
-    id: "statement",
-    "aria-label": "Statement",
-    spellcheck: "false",
-    value: route.statement ?? examples.Scan,
-    onkeydown: onShortcut(run),
-  });
-
   let writing = false;
+  let last = {};
 
-  async function run() {
-    if (isSelect(box.value)) return go(hrefWith({ statement: box.value }));
+  async function run(statement) {
+    if (isSelect(statement)) return runFromAddress(context, statement);
     if (writing) return;
     writing = true;
-    fill(outcome, await write().catch(problem));
+    fill(outcome, await write(statement).catch(explain(statement)));
     writing = false;
   }
 
-  async function write() {
-    const written = await execute(api, table, box.value);
+  async function write(statement) {
+    const page = await execute(api, statement);
+    last = { statement, times: statement === last.statement ? last.times + 1 : 1 };
     const heading = tableHeading(await describe(api, table.name), route);
     if (!signal.aborted) document.querySelector(".heading").replaceWith(heading);
-    return written;
+    return written(page, last.times);
   }
 
-  const starters = Object.entries(examples).map(([name, statement]) => {
-    const use = () => Object.assign(box, { value: statement }).focus();
-    return button(name, use, { kind: "quiet" });
-  });
-  const footer = h(
-    "footer",
-    null,
-    h("span.hint", null, "Start from"),
-    starters,
-    h("kbd", null, "Ctrl+Enter"),
-    button([icon("run"), "Run"], run, { kind: "primary", id: "run" }),
-  );
+  const box = statementBox(context, examplesFor(sourceOf(table, route.index)), run);
   const waiting = empty(
     "Ready to run",
     "A SELECT that does not fix the partition key reads the whole table.",
@@ -64,29 +47,41 @@ export async function partiqlView({ api, table, route, signal }) {
   fill(
     outcome,
     isSelect(route.statement ?? "")
-      ? await execute(api, table, route.statement).catch(problem)
+      ? await selected(context, route.statement).catch(explain(route.statement))
       : waiting,
   );
-  return h("div.page", null, h("section.card.partiql", null, box, footer), outcome);
+  return h("div.page", null, box.element, outcome);
 }
 
-async function execute(api, table, statement) {
-  const request = { Statement: statement, ReturnConsumedCapacity: "TOTAL" };
-  const read = (page) => api.post("statement", { ...request, NextToken: page?.NextToken });
+const execute = (api, statement, previous) =>
+  api.page("statement", {
+    Statement: statement,
+    ReturnConsumedCapacity: "TOTAL",
+    NextToken: previous?.NextToken,
+  });
+
+async function selected({ api, table, place }, statement) {
+  const read = (previous) => execute(api, statement, previous);
   const page = await read();
-  if (isSelect(statement)) {
-    const source = page.Source
-      ? sourceOf(await describe(api, page.Source.table), page.Source.index)
-      : table.base;
-    return results(source, page, read);
-  }
+  const source = page.Source
+    ? sourceOf(await describe(api, page.Source.table), page.Source.index)
+    : table.base;
+  return results(place, source, page, read);
+}
+
+function written(page, times) {
   const units = count(page.ConsumedCapacity?.CapacityUnits ?? 0, "write unit");
   return empty(
-    "The statement ran",
+    times > 1 ? `The statement ran again: ${times} times in all` : "The statement ran",
     `It used ${units}.`,
     page.Items?.length > 0 && h("pre", null, JSON.stringify(page.Items, null, 2)),
   );
 }
+
+const explain = (statement) => (error) => {
+  const hint = error.name === "ValidationException" && hintFor(statement);
+  return problem(error, hint && h("p.slip", null, h("b", null, "Hint: "), hint));
+};
 
 function examplesFor({ table, index, partition }) {
   const name = (text) => `"${text.replaceAll('"', '""')}"`;

@@ -46,7 +46,7 @@ export function queryForm(source, choices, { types, onchange, onrun }) {
   );
   return h(
     "form.card.builder",
-    { "aria-label": "Query builder", onsubmit, oninput: onchange, onchange },
+    { "aria-label": "Query builder", onsubmit, oninput: onchange },
     header,
     rows,
     names,

@@ -2,7 +2,6 @@
 
 import { h } from "../dom.js";
 import { buildRequest } from "../expressions.js";
-import { preview } from "../format.js";
 import { requestPanel } from "../request-panel.js";
 import { results } from "../results.js";
 import { go, hrefWith, parsed } from "../router.js";
@@ -12,16 +11,34 @@ import { sourceLinks } from "../shell.js";
 import { empty, problem } from "../widgets.js";
 import { queryForm } from "./query-form.js";
 
-export async function queryView({ api, table, route }) {
+export async function queryView(context) {
+  const { api, table, route, draft } = context;
   const source = sourceOf(table, route.index);
-  const choices = { partition: [], sort: [], filters: [], ...(route.q && parsed(route.q)) };
+  const inAddress = () => ({
+    partition: [],
+    sort: [],
+    filters: [],
+    ...(route.q && parsed(route.q)),
+  });
+  const choices = draft.value ?? inAddress();
   const panel = requestPanel(api, () => buildRequest(source, choices));
-  const run = () => go(hrefWith({ q: JSON.stringify(choices) }));
+
+  function onchange() {
+    draft.keep(choices);
+    panel.update();
+  }
+
+  function onrun() {
+    // Going back must show the choices that gave those results.
+    draft.drop();
+    go(hrefWith({ q: JSON.stringify(choices) }));
+  }
+
   const { partitions, types } = await sample(api, source);
   const outcome = route.q
-    ? await send(api, source, choices).catch(problem)
+    ? await send(context, source, inAddress()).catch(problem)
     : invitation(partitions);
-  const form = queryForm(source, choices, { types, onchange: panel.update, onrun: run });
+  const form = queryForm(source, choices, { types, onchange, onrun });
   return h(
     "div.page",
     null,
@@ -36,7 +53,7 @@ function invitation(partitions) {
     h(
       "a.button",
       { href: hrefWith({ q: JSON.stringify({ partition }) }) },
-      h("code", null, preview({ S: partition.join(" · ") })),
+      h("code", null, partition.join(" · ")),
     ),
   );
   const advice = links.length
@@ -45,13 +62,13 @@ function invitation(partitions) {
   return empty("Ready to run", advice, h("div.suggestions", null, links));
 }
 
-async function send(api, source, choices) {
+async function send({ api, place }, source, choices) {
   const { operation, request } = buildRequest(source, choices);
   const read = (page) =>
-    api.call(operation, {
+    api.page(operation.toLowerCase(), {
       ...request,
       ReturnConsumedCapacity: "TOTAL",
       ExclusiveStartKey: page?.LastEvaluatedKey,
     });
-  return results(source, await read(), read);
+  return results(place, source, await read(), read);
 }

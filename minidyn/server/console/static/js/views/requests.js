@@ -1,42 +1,46 @@
 // A live list of the application's calls, newest first, from every region and access key.
 
 import { fill, h } from "../dom.js";
-import { count, number } from "../format.js";
+import { clockTime, count, number } from "../format.js";
+import { feed } from "../live.js";
 import { heading } from "../shell.js";
-import { button, empty, problem } from "../widgets.js";
+import { button, empty } from "../widgets.js";
 
+/** Of all calls, and again of those that failed. */
 const MOST_ROWS = 200;
-const POLL_MILLISECONDS = 700;
 
 export async function requestsView({ api, space, signal }) {
   const rows = h("ol.calls", { "aria-label": "Requests" });
-  const [notice, status] = [h("div"), h("span.live")];
+  const notice = h("div");
   const search = h("input", {
     id: "search",
     type: "search",
     "aria-label": "Filter requests",
-    placeholder: "Filter by operation, table or key",
+    placeholder: "Filter by operation, table, key or role",
     oninput: sift,
   });
   const errorsOnly = h("input", { type: "checkbox", oninput: sift });
-  const pause = button("Pause", () => setPaused(!paused));
-  let [after, paused] = [0, false];
-
-  function setPaused(value) {
-    paused = value;
-    fill(pause, paused ? "Resume" : "Pause");
-    fill(status, paused ? "Paused" : "Live").classList.toggle("paused", paused);
-  }
+  /** The last call seen. Each run of the server numbers its calls from the beginning. */
+  let seen = { run: "", after: 0 };
 
   function sift() {
-    const wanted = search.value.toLowerCase();
-    for (const row of rows.children) {
-      row.hidden =
-        !row.textContent.toLowerCase().includes(wanted) ||
-        (errorsOnly.checked && !row.matches(".failed"));
+    const all = [...rows.children];
+    const newest = all.slice(0, MOST_ROWS);
+    const errors = all.filter((row) => row.matches(".failed")).slice(0, MOST_ROWS);
+    const [kept, listed] = [
+      new Set([...newest, ...errors]),
+      new Set(errorsOnly.checked ? errors : newest),
+    ];
+    const wanted = search.value.trim().toLowerCase();
+    for (const row of all) {
+      row.hidden = !listed.has(row) || !row.dataset.words.includes(wanted);
+      if (!kept.has(row)) row.remove();
     }
-    const none = rows.children.length
-      ? empty("No request matches", `The list holds the last ${MOST_ROWS}.`)
+    const none = all.length
+      ? empty(
+          "No request matches",
+          `The list holds the last ${MOST_ROWS} calls, and as many errors.`,
+        )
       : empty(
           "Waiting for requests",
           `Calls to ${location.origin} appear here as they happen. The console's own do not.`,
@@ -44,29 +48,14 @@ export async function requestsView({ api, space, signal }) {
     fill(notice, !rows.querySelector("li:not([hidden])") && none);
   }
 
-  async function poll() {
-    const { calls, newest } = await api.get("requests", { after });
-    if (paused) return;
-    // A server that has restarted counts from the beginning again.
-    after = newest < after ? 0 : newest;
-    rows.prepend(...calls.reverse().map((call) => callRow(api, call, space)));
-    while (rows.children.length > MOST_ROWS) rows.lastChild.remove();
+  function show({ calls, newest, run }) {
+    if (run !== seen.run) rows.firstChild?.classList.add("before-restart");
+    seen = { run, after: newest };
+    rows.prepend(...calls.reverse().map((call) => callRow(api, { ...call, run }, space)));
     sift();
   }
 
-  async function keepPolling() {
-    while (!signal.aborted) {
-      if (!paused && !document.hidden)
-        await poll().catch(
-          (error) => notice.querySelector(".problem") ?? fill(notice, problem(error)),
-        );
-      await new Promise((resolve) => setTimeout(resolve, POLL_MILLISECONDS));
-    }
-  }
-
-  setPaused(false);
-  await poll();
-  keepPolling();
+  const { status, trouble, pause } = await feed(signal, () => api.get("requests", seen), show);
   const clear = button("Clear", () => fill(rows) && sift());
   const toolbar = h(
     "header",
@@ -87,6 +76,7 @@ export async function requestsView({ api, space, signal }) {
     h(
       "div.page",
       null,
+      trouble,
       h(
         "section.card.scrolling.requests",
         null,
@@ -98,38 +88,44 @@ export async function requestsView({ api, space, signal }) {
 }
 
 function callRow(api, call, space) {
-  const time = new Date(call.time * 1000);
   const target = [call.table, call.index].filter(Boolean).join(" / ");
   const capacity = [
     call.read_units && `${number(call.read_units)} read`,
     call.write_units && `${number(call.write_units)} write`,
   ];
+  const owner = call.space !== space.name && call.space;
+  const caller = call.function ?? call.role;
   const summary = h(
     "summary.call",
     null,
-    h("time", null, time.toLocaleTimeString("en-GB")),
-    h("strong", null, call.operation),
-    h("span", null, call.space !== space.name && h("span.tag", null, call.space), target),
-    h("code", { title: call.key }, call.key),
+    h("time", null, clockTime(call.time)),
+    h("div", null, h("strong", null, call.operation), caller && h("small", null, caller)),
+    h("span.target", null, owner && h("span.tag", null, owner), target),
+    h("code", null, call.key),
     h("span.outcome", null, call.outcome),
     h("span", null, capacity.filter(Boolean).join(", ") || "—"),
   );
   const details = h("details", null, summary, facts(call));
   async function explain() {
     const explained = await api
-      .get("explanation", { number: call.number })
+      .get("explanation", { number: call.number, run: call.run })
       .catch((error) => ({ explanation: error.message }));
     details.lastChild.replaceWith(facts({ ...call, ...explained }));
   }
   if (call.explainable && !call.explanation)
     details.addEventListener("toggle", explain, { once: true });
-  return h(call.error ? "li.failed" : "li", null, details);
+  // The filter goes by what a closed row shows.
+  const words = [call.operation, caller, owner, target, call.key, call.outcome];
+  const properties = { "data-words": words.filter(Boolean).join(" ").toLowerCase() };
+  return h(call.failed ? "li.failed" : "li", properties, details);
 }
 
 function facts(call) {
   const lines = Object.entries({
     Error: call.error_text,
     Why: call.explanation,
+    Function: call.function && `${call.function}, invocation ${call.invocation}`,
+    Role: call.role,
     Key: call.key,
     Items:
       call.items_read &&

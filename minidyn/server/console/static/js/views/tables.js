@@ -2,27 +2,34 @@
 
 import { fill, h } from "../dom.js";
 import { TYPE_NAMES, bytes, count, number } from "../format.js";
+import { refreshWhenSettled } from "../live.js";
 import { href } from "../router.js";
 import { pager } from "../pager.js";
 import { describe } from "../schema.js";
-import { heading } from "../shell.js";
+import { heading, pendingTag } from "../shell.js";
 import { card, empty, stat, table as list } from "../widgets.js";
 
 const TABLES_AT_ONCE = 20;
 
-export async function tablesView({ api, tableNames }) {
+export async function tablesView(context) {
+  const { api, tableNames, place } = context;
   const waiting = [...tableNames];
   const page = h("div.page", null, !tableNames.length && noTables());
   const end = page.appendChild(h("div"));
 
+  async function cardOf(name) {
+    const table = await describe(api, name);
+    refreshWhenSettled(context, table);
+    return tableCard(api, table);
+  }
+
   async function load() {
-    const cardOf = async (name) => tableCard(api, await describe(api, name));
     end.before(...(await Promise.all(waiting.slice(0, TABLES_AT_ONCE).map(cardOf))));
     waiting.splice(0, TABLES_AT_ONCE);
   }
 
   await load();
-  fill(end, await pager("Load more", { load, hasMore: () => waiting.length > 0 }));
+  fill(end, await pager(place, "Load more", { load, hasMore: () => waiting.length > 0 }));
   return [heading("Tables", count(tableNames.length, "table")), page];
 }
 
@@ -64,8 +71,8 @@ async function tableCard(api, table) {
   );
 }
 
-async function timeToLive(api, { name, description }) {
-  if (["CREATING", "DELETING"].includes(description.TableStatus)) return "—";
+async function timeToLive(api, { name, base }) {
+  if (base.pending) return "—";
   const { TimeToLiveDescription: ttl } = await api.call("DescribeTimeToLive", { TableName: name });
   return ttl.TimeToLiveStatus === "ENABLED" ? h("code", null, ttl.AttributeName) : "Off";
 }
@@ -85,10 +92,11 @@ const keys = (attributes) =>
 const projected = ({ ProjectionType: type, NonKeyAttributes: names }) =>
   ({ ALL: "All attributes", KEYS_ONLY: "Keys only" })[type] ?? `Keys and ${names.join(", ")}`;
 
-function sourceRow({ table, index, name, kind, partition, sort, projection, count: items, size }) {
+function sourceRow(source) {
+  const { table, index, name, kind, partition, sort, projection, count: items, size } = source;
   const link = h("a", { href: href({ view: "items", table: table.name, index }) }, name);
   return [
-    [h("span.tag", null, kind), link],
+    [h("span.tag", null, kind), link, index && pendingTag(source)],
     keys(partition),
     keys(sort),
     projection ? projected(projection) : "—",
