@@ -42,7 +42,9 @@ def minidyn(request):
 
 @pytest.fixture
 def copy(tmp_path):
-    return shutil.copytree(EXAMPLES, tmp_path / "copy", ignore=shutil.ignore_patterns("conftest.*"))
+    # Those two are about `explore` and `invoke`, which only the fixture has.
+    left_out = shutil.ignore_patterns("conftest.*", "races", "orders")
+    return shutil.copytree(EXAMPLES, tmp_path / "copy", ignore=left_out)
 
 
 def run_pytest(folder, **environment):
