@@ -45,11 +45,9 @@ def enforce(role: Role, exchange: Exchange) -> None:
 
     operation = exchange.operation
     goes_on = operation == "BatchExecuteStatement" or (operation == "ExecuteStatement" and used)
-    # Other handlers may act with no table to hand, as CreateTable's does.
-    is_harmless = needs[0].action in _FIND_A_TABLE_FIRST or not needs[0].subjects
     if operation == "ExecuteTransaction":
         read_actions(exchange.context, exchange.request["TransactStatements"])
-    elif is_harmless and not goes_on:
+    elif _is_harmless(needs[0]) and not goes_on:
         _check_form(exchange)
     exchange.authorisation.denials = tuple(dict.fromkeys(lines))
     if goes_on:
@@ -65,6 +63,15 @@ def _resource_policy(exchange: Exchange, need: Need) -> Policy | None:
     if resource is None or resource.resource_policy is None:
         return None
     return read_resource_policy(resource.resource_policy.policy, "the resource policy")
+
+
+def _is_harmless(need: Need) -> bool:
+    """Whether its handler does nothing with no table to hand. CreateTable's, for one, would."""
+    if need.action in _FIND_A_TABLE_FIRST or not need.subjects:
+        return True
+    # No call takes an index by its ARN.
+    arn = need.subjects[0].arn
+    return arn is not None and arn.kind == "index"
 
 
 def _check_form(exchange: Exchange) -> None:

@@ -257,6 +257,7 @@ BEFORE_THE_DENIAL = {
         | {"IndexName": "nope", "SearchVector": [{"N": "1"}], "TopK": 1}
         | {"ProjectionExpression": "a", "ExpressionAttributeNames": {"#unused": "b"}},
     ),
+    "an index's tags": ("list_tags_of_resource", {"ResourceArn": INDEX}),
     "no ARN": ("list_tags_of_resource", {"ResourceArn": "app"}),
 }
 AFTER_THE_DENIAL = {
