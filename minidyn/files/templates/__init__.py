@@ -3,7 +3,7 @@
     cloudformation, serverless     a file, and what stands beside it, to its stacks
     stacks                         the model: stacks and their resources
     intrinsics, variables          the two languages in which their values are written
-    tables                         a stack's tables; roles and functions have readers like it
+    tables, roles, functions       the readers of that model
 
 Values are worked out only when they are read, so what only AWS knows matters only to its reader.
 """

@@ -16,9 +16,9 @@ from minidyn.files.conforming import (
     whole_number,
 )
 from minidyn.files.errors import LOAD_ERRORS, LoadError, located, shown
-from minidyn.files.templates.function_code import place_of
+from minidyn.files.templates.functions.code import place_of
 from minidyn.files.templates.intrinsics import TABLE_TYPES
-from minidyn.files.templates.role_drafts import FunctionDraft, listed
+from minidyn.files.templates.roles.drafts import FunctionDraft, listed
 from minidyn.files.templates.stacks import Resource, Stack
 from minidyn.functions import definitions
 from minidyn.functions.definitions import Settings

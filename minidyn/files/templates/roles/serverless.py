@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from minidyn.files.conforming import Unresolved, flag, mapping
-from minidyn.files.templates.role_drafts import (
+from minidyn.files.templates.roles.drafts import (
     STREAM_ACTIONS,
     Document,
     FunctionDraft,

@@ -9,7 +9,7 @@ from typing import Any
 from minidyn.files.conforming import Unresolved, mapping, text
 from minidyn.files.errors import LoadError, at
 from minidyn.files.templates.intrinsics import TABLE_TYPES
-from minidyn.files.templates.role_drafts import (
+from minidyn.files.templates.roles.drafts import (
     STREAM_ACTIONS,
     Document,
     Grants,

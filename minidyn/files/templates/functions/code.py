@@ -7,7 +7,7 @@ from typing import Any
 
 from minidyn.files.conforming import Unresolved, inside, mapping, text, whole_number
 from minidyn.files.errors import LoadError, at
-from minidyn.files.templates.role_drafts import FunctionDraft, listed
+from minidyn.files.templates.roles.drafts import FunctionDraft, listed
 from minidyn.files.templates.stacks import Resource, Stack
 from minidyn.functions.definitions import Code, Function
 from minidyn.iam.roles import RoleReader

@@ -14,10 +14,10 @@ from typing import NoReturn
 from minidyn.engine.database import Caller
 from minidyn.files.conforming import Unresolved, flag
 from minidyn.files.errors import LOAD_ERRORS, LoadError, located
-from minidyn.files.templates.function_code import read_function, unread_function
-from minidyn.files.templates.function_events import Mapping, mappings_of, read_settings
-from minidyn.files.templates.role_drafts import FunctionDraft
+from minidyn.files.templates.functions.code import read_function, unread_function
+from minidyn.files.templates.functions.events import Mapping, mappings_of, read_settings
 from minidyn.files.templates.roles import TemplateRoles
+from minidyn.files.templates.roles.drafts import FunctionDraft
 from minidyn.files.templates.stacks import Installer, Stack
 from minidyn.functions.definitions import (
     POLLING_ACTIONS,

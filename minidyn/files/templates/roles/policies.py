@@ -6,7 +6,7 @@ from typing import Any
 
 from minidyn.files.conforming import Unresolved, text
 from minidyn.files.errors import LoadError, at
-from minidyn.files.templates.role_drafts import Document, RoleDraft, document_of
+from minidyn.files.templates.roles.drafts import Document, RoleDraft, document_of
 from minidyn.files.templates.stacks import Resource, Stack
 from minidyn.iam.evaluation import Role
 from minidyn.iam.managed import aws_managed_policy

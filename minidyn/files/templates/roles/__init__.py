@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from minidyn.files.conforming import Unresolved, mapping
 from minidyn.files.errors import LoadError
-from minidyn.files.templates import sam_roles
-from minidyn.files.templates.role_drafts import (
+from minidyn.files.templates.roles import sam
+from minidyn.files.templates.roles.drafts import (
     Document,
     FunctionDraft,
     Grants,
@@ -23,7 +23,7 @@ from minidyn.files.templates.role_drafts import (
     listed,
     name_of,
 )
-from minidyn.files.templates.roles_serverless import ServiceRoles
+from minidyn.files.templates.roles.serverless import ServiceRoles
 from minidyn.files.templates.stacks import FUNCTION_TYPES, Installer, Resource, Stack
 from minidyn.iam.roles import RoleReader
 
@@ -110,7 +110,7 @@ class TemplateRoles:
 
     def _read(self, draft: RoleDraft) -> "Role":
         # Most loads never take a role, and need not import the evaluator.
-        from minidyn.files.templates.role_policies import read_role
+        from minidyn.files.templates.roles.policies import read_role
 
         return read_role(draft, self._attached[draft], self._stacks)
 
@@ -129,7 +129,7 @@ class TemplateRoles:
                 for reference in listed(resource.member(_ATTACHED_BY[resource.type])):
                     yield reference, document_of(resource)
         roles = {each.logical_id: each.role for each in self.functions if each.stack is stack}
-        for end, document in sam_roles.connectors(stack):
+        for end, document in sam.connectors(stack):
             if reference := end.get("RoleName") or roles.get(str(end.get("Id"))):
                 yield reference, document
 
@@ -162,7 +162,7 @@ def _function(resource: Resource) -> FunctionDraft:
         role = Unresolved(str(error))
     if role is None:
         is_sam = resource.type == "AWS::Serverless::Function"
-        role = sam_roles.own_role(resource) if is_sam else Unresolved("the function has no Role")
+        role = sam.own_role(resource) if is_sam else Unresolved("the function has no Role")
     key = resource.logical_id
     return FunctionDraft(resource.stack, key, key, name_of(resource), role, resource)
 
