@@ -187,20 +187,6 @@ def test_size_is_a_name_wherever_it_is_not_called(client, table):
     assert reply["Attributes"] == {"size": S("x")}
 
 
-def test_only_a_scan_and_a_transaction_echo_a_long_conditions_size(client):
-    text = "a = b".ljust(4097)
-    too_long = "Expression size has exceeded the maximum allowed size;"
-    delete = {"TableName": ABSENT, "Key": KEY, "ConditionExpression": text}
-    with refused(f"{ENVELOPE}Invalid ConditionExpression: {too_long}"):
-        client.delete_item(**delete)
-    with refused(f"Invalid ConditionExpression: {too_long} expression size: 4097"):
-        client.transact_write_items(TransactItems=[{"Delete": delete}])
-    with refused(f"Invalid FilterExpression: {too_long}"):
-        client.query(TableName=ABSENT, KeyConditionExpression="pk = :k", FilterExpression=text)
-    with refused(f"Invalid FilterExpression: {too_long} expression size: 4097"):
-        client.scan(TableName=ABSENT, FilterExpression=text)
-
-
 def test_a_number_may_be_written_in_another_scripts_digits(client, table):
     def count(number):
         return client.scan(

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from minidyn import limits
 from minidyn.errors import DynamoError
 from minidyn.expressions.rules import expression_error
-from minidyn.values.normalise import OverLimit
 from minidyn.values.sizes import text_size
 
 _TOKEN = re.compile(
@@ -76,6 +75,7 @@ def _check_size(parameter: str, text: str) -> None:
     if not text:
         raise expression_error(parameter, "The expression can not be empty;")
     if (size := text_size(text)) > limits.EXPRESSION_SIZE:
-        message = f"Invalid {parameter}: Expression size has exceeded the maximum allowed size;"
-        echo = f"{message} expression size: {size}" if parameter in _ECHO_THEIR_SIZE else None
-        raise OverLimit(message, old_message=echo)
+        tail = f" expression size: {size}" if parameter in _ECHO_THEIR_SIZE else ""
+        raise expression_error(
+            parameter, f"Expression size has exceeded the maximum allowed size;{tail}"
+        )

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from minidyn.api import item_shapes
-from minidyn.api.error_formats import ErrorStyle, format_error
 from minidyn.api.metrics import with_metrics
 from minidyn.api.parameters import check_one_style, placeholders_of
 from minidyn.api.registry import operation
@@ -21,7 +20,7 @@ from minidyn.storage.indexes import Index
 from minidyn.storage.keys import segment_bounds
 from minidyn.storage.tables import Table
 from minidyn.values import Item, Json
-from minidyn.values.normalise import OverLimit, UntypedValue, normalise_item
+from minidyn.values.normalise import UntypedValue, normalise_item
 from minidyn.values.ordering import scalar_bytes
 
 
@@ -75,7 +74,7 @@ class _Asked(NamedTuple):
 )
 def query(context: Context, request: Json) -> Json:
     check_one_style(request)
-    asked = _read_members(request, is_scan=False)
+    asked = _read_members(request, "QueryFilter")
     if not asked.key_tests:
         raise validation_error(
             "Either the KeyConditions or KeyConditionExpression parameter "
@@ -105,7 +104,7 @@ def query(context: Context, request: Json) -> Json:
 )
 def scan(context: Context, request: Json) -> Json:
     check_one_style(request)
-    asked = _read_members(request, is_scan=True)
+    asked = _read_members(request, "ScanFilter")
     segment, total = _segment(request)
     _check_select(request, "")
 
@@ -116,8 +115,7 @@ def scan(context: Context, request: Json) -> Json:
     return _respond(context, request, read, asked.projection)
 
 
-def _read_members(request: Json, *, is_scan: bool) -> _Asked:
-    legacy_filter = "ScanFilter" if is_scan else "QueryFilter"
+def _read_members(request: Json, legacy_filter: str) -> _Asked:
     key_tests: Sequence[KeyTest] = ()
     condition = projection = None
     if legacy_filter in request or "ConditionalOperator" in request:
@@ -131,11 +129,7 @@ def _read_members(request: Json, *, is_scan: bool) -> _Asked:
 
     placeholders = placeholders_of(request)
     if "FilterExpression" in request:
-        try:
-            condition = placeholders.condition("FilterExpression", request["FilterExpression"])
-        except OverLimit as error:
-            # Only a Scan says how long a filter is that is too long.
-            raise format_error(error, ErrorStyle.OLD if is_scan else ErrorStyle.BARE) from None
+        condition = placeholders.condition("FilterExpression", request["FilterExpression"])
     if "KeyConditionExpression" in request:
         key_tests = placeholders.key_condition(request["KeyConditionExpression"])
     if "ProjectionExpression" in request:
@@ -143,7 +137,7 @@ def _read_members(request: Json, *, is_scan: bool) -> _Asked:
     if "Select" in request:
         _SELECT.check(request)
     # A Query with no key condition at all has a better complaint coming.
-    if key_tests or is_scan:
+    if key_tests or legacy_filter == "ScanFilter":
         placeholders.check_all_used()
     return _Asked(key_tests, condition, projection, start_key)
 

@@ -46,10 +46,10 @@ class UntypedValue(DynamoError):
 
 
 class OverLimit(DynamoError):
-    """A name or expression too long, or a value too deep. A transaction words it the older way."""
+    """A name too long or a value too deep. A transaction says which placeholder held it."""
 
-    def __init__(self, message: str, *, old_message: str | None = None) -> None:
-        super().__init__("ValidationException", message, Stage.REQUEST, old_message=old_message)
+    def __init__(self, message: str) -> None:
+        super().__init__("ValidationException", message, Stage.REQUEST)
 
 
 def normalise_item(raw: Json) -> Item:

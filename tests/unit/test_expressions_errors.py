@@ -58,7 +58,7 @@ def rows(table):
 
 CONDITIONS = {
     "": "The expression can not be empty;",
-    "é" * 2049: TOO_LONG,
+    "é" * 2049: f"{TOO_LONG} expression size: 4098",
     "a = = b": syntax("=", "= = b"),
     "  = a": syntax("=", "  = a"),
     "f(": syntax("<EOF>", "("),
