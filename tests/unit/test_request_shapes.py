@@ -19,7 +19,6 @@ INTENDED = {
         "ListStreamsInput.TableName: bounds",
         "SearchVectorsInput.*: required",
         "Tag.*",
-        "GetRecordsInput.Limit: bounds",
         "UntagResourceInput.TagKeys[[]]: bounds",
     ],
     "the service requires what the model leaves optional": [
