@@ -19,3 +19,13 @@ export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter(Boolean));
   return element;
 }
+
+/** As `fill`, but a last child that is there already stays put, and is spared a new layout. */
+export function fillAbove(element, ...content) {
+  const children = content.flat(Infinity).filter(Boolean);
+  const last = children.at(-1);
+  if (last.parentNode !== element) return fill(element, children);
+  while (last.previousSibling) last.previousSibling.remove();
+  last.before(...children.slice(0, -1));
+  return element;
+}

@@ -1,7 +1,7 @@
 // Draws whatever the URL names. A view is an async function from a context to elements.
 
 import { connect, failure, read } from "./api.js";
-import { fill, h } from "./dom.js";
+import { fillAbove, h } from "./dom.js";
 import { Editor } from "./editor.js";
 import { refreshWhenSettled, watch } from "./live.js";
 import { draft, forgetPlace, leaveTab, place } from "./memory.js";
@@ -103,7 +103,7 @@ async function draw(written) {
   if (lifetime.signal.aborted) return;
   const toFocus = document.activeElement.id || focused;
   drawSidebar(context);
-  fill(main, content).removeAttribute("aria-busy");
+  fillAbove(main, content).removeAttribute("aria-busy");
   onScreen = context.place;
   if (onScreen) scroller().scrollTo(onScreen);
   if (!isFirst) (document.getElementById(toFocus) ?? main).focus({ preventScroll: true });

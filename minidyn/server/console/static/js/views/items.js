@@ -34,13 +34,13 @@ export async function itemsView(context) {
     return read.element;
   }
 
-  return h(
-    "div.page",
+  const controls = h(
+    "div.page.controls-only",
     null,
     h("div.toolbar", null, sourceLinks(source, "items"), finder(source, partition), add),
     source.index && coverage(source),
-    await rows().catch(problem),
   );
+  return [controls, await rows().catch((error) => h("div.listing", null, problem(error)))];
 }
 
 async function readListing({ api, place }, source, partition) {
@@ -100,7 +100,11 @@ async function readListing({ api, place }, source, partition) {
     h("header", null, grid.legend, progress),
     h("div.scroller", null, grid.element, more),
   );
-  return { place, revise, element: grid.size ? blocks : nothing(source, partition) };
+  return {
+    place,
+    revise,
+    element: h("div.listing", null, grid.size ? blocks : nothing(source, partition)),
+  };
 }
 
 function finder(source, partition) {
