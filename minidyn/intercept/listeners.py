@@ -20,12 +20,14 @@ _WIRE_EVENTS = (
     "needs-retry",
 )
 # The hooks in these modules have nothing to do for an unsigned call that succeeds. Importing moto
-# adds its hook to every client, but it answers only for AWS's hosts.
+# adds its hook to every client, but it answers only for AWS's hosts. Powertools' adds to the
+# User-Agent.
 _INDIFFERENT = (
     "aiobotocore.discovery",
     "aiobotocore.retries.",
     "aiobotocore.retryhandler",
     "aiobotocore.signers",
+    "aws_lambda_powertools.shared.user_agent",
     "botocore.client",
     "botocore.discovery",
     "botocore.handlers",
