@@ -4,6 +4,7 @@ A machine's speed drifts, so only a ratio within one run means much. Contenders
 take turns, round after round, and each is given the median of its rounds.
 """
 
+import gc
 import time
 from statistics import median
 from typing import NamedTuple
@@ -50,6 +51,8 @@ def take_turns(rounds, *contenders, warm_up=True):
     for number in range(warm_up + rounds):
         turns = list(zip(contenders, results, strict=True))
         for contender, seconds in reversed(turns) if number % 2 else turns:
+            # Or the other's garbage brings on a full collection, which can outlast a short turn.
+            gc.collect()
             seconds.append(contender())
     return [median(seconds[warm_up:]) for seconds in results]
 
