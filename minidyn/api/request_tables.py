@@ -65,6 +65,16 @@ class Subject(NamedTuple):
         except DynamoError:
             return {}
 
+    def key_tests(self) -> Sequence[KeyTest]:
+        """A Query's key condition. Empty if it is invalid."""
+        members = self.members
+        with suppress(DynamoError):
+            if "KeyConditionExpression" in members:
+                return placeholders_of(members).key_condition(members["KeyConditionExpression"])
+            if "KeyConditions" in members:
+                return legacy.key_conditions(members["KeyConditions"])
+        return ()
+
     def statement(self) -> Statement | None:
         """None unless it is a PartiQL statement, and a valid one."""
         if "Statement" not in self.members:
@@ -111,13 +121,7 @@ class Subject(NamedTuple):
         return members_of(self._equalities(), *names)
 
     def _equalities(self) -> Item:
-        members = self.members
-        tests: Sequence[KeyTest] = ()
-        if "KeyConditionExpression" in members:
-            tests = placeholders_of(members).key_condition(members["KeyConditionExpression"])
-        elif "KeyConditions" in members:
-            tests = legacy.key_conditions(members["KeyConditions"])
-        return {test.attribute: test.values[0] for test in tests if test.operator == "="}
+        return {test.attribute: test.values[0] for test in self.key_tests() if test.operator == "="}
 
 
 def subjects(operation: str, request: Json) -> list[Subject]:

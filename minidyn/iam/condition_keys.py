@@ -15,7 +15,7 @@ from minidyn.iam.policies import Unknown
 from minidyn.partiql.lexer import Tokens
 from minidyn.storage.definition import Resource
 from minidyn.storage.keys import KeySchema
-from minidyn.values import SCALAR_TYPES, Json, Value, type_of
+from minidyn.values import SCALAR_TYPES, Item, Json, Value, type_of
 
 Tags = Mapping[str, str | Unknown]
 
@@ -107,7 +107,8 @@ class ConditionKeys:
             return []
         name, texts = schema.partition[place].name, []
         for subject in need.subjects:
-            value = (subject.key([name]) if need.selected is None else need.selected).get(name)
+            named = _partition(subject, schema) if need.selected is None else need.selected
+            value = named.get(name)
             if value and "N" in value and self._exchange.operation in _KEEP_NUMBERS_AS_SENT:
                 texts.append(_as_sent(value["N"], name, subject.members))
             elif value and (kind := type_of(value)) in SCALAR_TYPES:
@@ -130,8 +131,17 @@ def stored_resource(exchange: Exchange, need: Need) -> Resource | None:
     return find_stream(exchange.context, need.resource)
 
 
+def _partition(subject: Subject, schema: KeySchema) -> Item:
+    """To IAM even `pk > :v` names a partition, but half of a multi-attribute key does not."""
+    names = [attribute.name for attribute in schema.partition]
+    if subject.action != "Query":
+        return subject.key(names)
+    tested = {test.attribute: test.values[0] for test in subject.key_tests() if test.values}
+    return tested if tested.keys() >= set(names) else {}
+
+
 def _tag(tags: Tags, key: str) -> str | None:
-    value = next((value for name, value in tags.items() if name.lower() == key), None)
+    value = next((value for name, value in tags.items() if name.casefold() == key), None)
     if isinstance(value, Unknown):
         raise Unknowable(value.cause)
     return value

@@ -100,7 +100,7 @@ class Condition:
     ) -> None:
         """Raises `ValueError` for an unknown operator, or a value that it cannot compare."""
         self.name, self.key, self.values = name, key, values
-        self._key = key.lower()
+        self._key = key.casefold()
         self._unresolved = unresolved
         prefix, base, self._if_exists = read_operator(name)
         self._is_negated, self._is_null = base in _NEGATED, base == "Null"

@@ -92,7 +92,7 @@ class Role:
     @cached_property
     def keys(self) -> dict[str, Sequence[str]]:
         """The condition keys that are the same in all of its requests."""
-        tags = {f"aws:principaltag/{key.lower()}": value for key, value in self.tags.items()}
+        tags = {f"aws:principaltag/{key.casefold()}": value for key, value in self.tags.items()}
         keys = _CONSTANT_KEYS | tags | {"aws:principalarn": self.arn}
         keys |= dict.fromkeys(("aws:principalaccount", "aws:resourceaccount"), self.account_id)
         return {key: [value] for key, value in keys.items() if isinstance(value, str)}
@@ -104,7 +104,7 @@ class Role:
         pairs = tags.items() if isinstance(tags, Mapping) else [(None, None)]
         if not all(isinstance(text, str) for pair in pairs for text in pair):
             raise TypeError(f"tags must map text to text, not {tags!r}")
-        merged = {key.lower(): value for key, value in (*self.tags.items(), *tags.items())}
+        merged = {key.casefold(): value for key, value in (*self.tags.items(), *tags.items())}
         return replace(self, tags=merged)
 
     def denial(

@@ -70,7 +70,7 @@ def _tested(condition: Condition, lookup: Lookup) -> str:
     wanted = _some(f'"{_shown(value, lookup)[:_LONGEST]}"' for value in condition.values)
     test = f"{condition.name} {condition.key} {wanted}".rstrip()
     try:
-        given = lookup(condition.key.lower())
+        given = lookup(condition.key.casefold())
     except Unknowable:
         return test
     has = _some(f'"{value[:_LONGEST]}"' for value in dict.fromkeys(given)) or "no such key"

@@ -113,7 +113,9 @@ def _of_statements(context: Context, subjects: Sequence[Subject], operation: str
     for number, subject in enumerate(subjects):
         if (statement := subject.statement()) is None:
             continue
-        need = _need(context, subject)._replace(number=number)
+        # The index of a missing table is judged as that table.
+        named = subject if context.find_table(subject.table) else subject._replace(index=None)
+        need = _need(context, named)._replace(number=number)
         if need.table and _fails_first(operation, need.table, statement, subject):
             continue
         if statement.verb == "EXISTS":

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 Lookup = Callable[[str], Sequence[str]]
-"""The values of a condition key in a request, by its name in lower case. Empty if it is absent."""
+"""The values of a condition key in a request, by its case-folded name. Empty if it is absent."""
 
 ARN_FIELDS = 6
 
@@ -25,7 +25,10 @@ PARTITION_KEYS = {
 SET_KEYS = frozenset({*PARTITION_KEYS, "dynamodb:attributes", "aws:tagkeys"})
 """Those that hold a set. As variables they have no value, even for a set of one."""
 
-_VARIABLE = re.compile(r"\$\{([^${},']++|\$)(?:,\s*+'([^']*+)'\s*+)?\}")
+# Of a key's name, only a tag's own may hold a space.
+_VARIABLE = re.compile(
+    r"\$\{\s*+([^\s${},'/]++(?:/[^${},']*+)?|\$)\s*+(?:,\s*+'((?:[^']|'')*+)'\s*+)?\}"
+)
 _ESCAPES = ("*", "?", "$")
 _SPECIAL = re.compile(r"[*?[]")
 
@@ -40,7 +43,7 @@ class Pattern:
         pieces = _VARIABLE.split(text) if has_variables else [text]
         self._written = tuple(pieces[::3])
         """What stands before, between and after the variables."""
-        keys = (key.strip().lower() for key in pieces[1::3])
+        keys = (key.strip().casefold() for key in pieces[1::3])
         self._variables = list(zip(keys, pieces[2::3], strict=True))
         self.is_constant = not self._variables
 
@@ -68,6 +71,10 @@ class Pattern:
             return True
         has_strays = any("/" in field or "${" in field for field in fields[1:])
         return fnmatchcase("arn", first) and all(fields[:2]) and not has_strays
+
+    def has_malformed_variable(self) -> bool:
+        """IAM refuses one even under the version of its language that has no variables."""
+        return any("${" in text for text in _VARIABLE.split(self.text)[::3])
 
     def _values(self, lookup: Lookup) -> tuple[str, ...] | None:
         values: tuple[str, ...] = ()

@@ -242,7 +242,10 @@ def _listed(value: object, name: str, has_variables: bool) -> Listed:
     values = _as_list(value)
     known = (_text(each, name) for each in values if not isinstance(each, Unknown))
     unresolved = [each.cause for each in values if isinstance(each, Unknown)]
-    return Listed([Pattern(text, has_variables) for text in known], unresolved)
+    patterns = [Pattern(text, has_variables) for text in known]
+    if malformed := [each.text for each in patterns if each.has_malformed_variable()]:
+        raise ValueError(f"{name} has a malformed variable: {malformed[0]!r}")
+    return Listed(patterns, unresolved)
 
 
 def _as_list(value: object) -> Sequence[object]:

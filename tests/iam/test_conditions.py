@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from conformance.support import N, S, index
+from conformance.support import N, S, index, raises_aws
 from tests.iam.support import allow, denied, fence, is_allowed, only_if, policy, select
 from tests.production.support import ARN, key
 
@@ -74,6 +74,20 @@ def test_a_variable_is_filled_in_as_plain_text(app):
     assert not passes(app, document)
     assert passes(app, with_default)
     assert not passes(app, {"Statement": document["Statement"]}, t="a")
+
+
+def test_a_malformed_variable_is_refused_under_either_version(app):
+    for text in "a}", "${ * }", "${$}{", f"${{{TAG} u, '}}x'}}", f"${{{TAG}, 'x''y'}}":
+        assert passes(app, only_if("StringNotEquals", TAG, text))
+    for text in "a${", "${}", "${aws user}", f"${{{TAG}, '}}'", f"${{{TAG}, 'x' 'y'}}":
+        for version in "2012-10-17", "2008-10-17":
+            with pytest.raises(ValueError, match="malformed variable"):
+                passes(app, only_if("StringEquals", TAG, text) | {"Version": version})
+
+
+def test_the_name_of_a_key_is_case_folded(app):
+    assert passes(app, only_if("Bool", "AWS:SecureTran\N{LATIN SMALL LETTER LONG S}port", True))
+    assert passes(app, only_if("StringEquals", "aws:PrincipalTag/MASSE", "a"), Maße="a")
 
 
 def test_a_set_is_no_variable_even_with_one_member(app):
@@ -155,6 +169,17 @@ def test_an_index_is_fenced_on_its_own_partition_key(app):
 
     assert [passes(app, fence(value), query) for value in "12"] == [True, False]
     assert [passes(app, second(value), query) for value in "12"] == [False, True]
+
+
+def test_a_fence_meets_an_invalid_query_only_if_that_names_a_whole_partition(app):
+    app.create("wide", GlobalSecondaryIndexes=[index("two", ["x", "y"])])
+    query = partial(app.client.query, TableName="wide", ExpressionAttributeValues={":a": S("a")})
+
+    with app.db.role(policy=fence("z")):
+        with raises_aws("AccessDeniedException"):
+            query(KeyConditionExpression="pk > :a")
+        with raises_aws("ValidationException"):
+            query(KeyConditionExpression="x = :a", IndexName="two")
 
 
 def test_a_bare_operator_never_matches_a_set(app):

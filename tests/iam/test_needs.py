@@ -299,6 +299,11 @@ def test_a_fence_does_not_hide_a_missing_table(app):
         app.client.get_item(TableName="nope", Key=key())
 
 
+def test_a_select_of_an_index_of_a_missing_table_needs_that_table(app):
+    with app.db.role(policy=policy(allow("GetItem"))), denied("PartiQLSelect", f"{TABLES}nope"):
+        select(app, source="nope.idx")
+
+
 def test_of_a_missing_table_a_key_condition_names_attributes_and_a_key_does_not(app):
     naming_pk = {"ForAnyValue:StringEquals": {"dynamodb:Attributes": "pk"}}
     query = {"KeyConditionExpression": "pk = :a", "ExpressionAttributeValues": {":a": S("a")}}
