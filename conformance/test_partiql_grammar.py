@@ -1,5 +1,7 @@
 """What PartiQL refuses before it looks for a table. The table here never exists."""
 
+import re
+
 import pytest
 
 from conformance.support import ENVELOPE, INVALID, N, S, raises_aws, refused
@@ -68,6 +70,7 @@ SYNTAX_ERRORS = {
     ],
     "Unexpected term": [
         *(WHERE + tail for tail in ("", ";", "NOT", "(", "a = asc", "a IN [1,,2]", "a IN ()")),
+        *(f"SELECT {word} FROM {T}" for word in ("as", "first", "nulls")),
         "SELECT * FROM",
         f"INSERT INTO {T}",
     ],
@@ -76,6 +79,8 @@ SYNTAX_ERRORS = {
     NO_RIGHT_SIDE: [WHERE + f"a {op}" for op in ("AND", "OR", "=", "+", "IN", "BETWEEN", "LIKE")],
     "Expected AND keyword": [WHERE + "a BETWEEN 1"],
     "Expected expression after AND": [WHERE + "a BETWEEN 1 AND"],
+    "Expected expression after ESCAPE": [WHERE + "a LIKE 'b' ESCAPE"],
+    "Expected FROM after DELETE": [WHERE + "delete = 1"],
     "Expected identifier for simple path": ["DELETE FROM;", update("SET value = 1")],
     "Invalid path dot component": [WHERE + "m.inner = 1", update("REMOVE m.inner")],
     "Expected data manipulation": [f"SLECT * FROM {T} WHERE a = 1", f"SELECT value FROM {T}"],
@@ -107,7 +112,11 @@ REFUSALS = {
     "Unexpected path component at @5": [f"SELECT ^COUNT(*) FROM {T}"],
     "Unexpected path component at @1": [f"SELECT a,\n  ^1 FROM {T}", WHERE + "m[^?] = 1"],
     "List index is not within the allowable range; index: [-1] at @1": [WHERE + "l[-^1] = 1"],
-    "Path component cannot be an empty string": ['SELECT * FROM ""', WHERE + "m[''] = 1"],
+    "Path component cannot be an empty string": [
+        'SELECT * FROM ""',
+        f'SELECT * FROM {T}.idx.""',
+        WHERE + "m[''] = 1",
+    ],
     "A path may contain at most 2 components in the FROM clause": [f"SELECT * FROM {T}.idx.x"],
     BAD_NAME: ["SELECT a b FROM t", f'SELECT * FROM {T}."a b"', 'INSERT INTO "" VALUE {}'],
     "This operation is not supported on an index": [f"DELETE FROM {T}.idx WHERE pk = 1"],
@@ -119,6 +128,7 @@ REFUSALS = {
     MISPLACED_EXISTS: ["1 + 1", f"EXISTS({WHERE}pk = 1 AND a = 1)"],
     "Number of parameters in request and statement don't match.": [WHERE + "a = ? AND b LIKE 1"],
     f"{OVERFLOW} under root.x[1]": [insert("{'x': [1, 1e126]}")],
+    f"{OVERFLOW} under root": [WHERE + "1e126 IS INT4"],
     f"{UNDERFLOW} under root": [update("SET a = 1e-131")],
     f"{TOO_DEEP} under root{'[0]' * 32}": [insert("[" * 32 + "1" + "]" * 32)],
     "Unsupported data type: Parameter under key root[0] at @1": [insert("[^?]")],
@@ -181,7 +191,7 @@ REFUSALS = {
         WHERE + "pk = 1 ORDER BY ^m.k"
     ],
     "The function is not allowed in an update expression; function: size": [
-        update("SET a = size(b)")
+        update(f"SET a = {value}") for value in ("size(b)", "upper(size(b))", "size(b), c = 1e126")
     ],
     "IS operator is not supported in update expressions": [update("SET a = b IS NULL")],
     "SET_ADD must have exactly two arguments at @7": [update("SET s = ^set_add(s)")],
@@ -240,6 +250,18 @@ def test_members_are_checked_first(client):
         client.batch_execute_statement(Statements=[])
     with refused(f"{ENVELOPE}Value '[]' at 'transactStatements' {rule.format('length')}"):
         client.execute_transaction(TransactStatements=[])
+
+
+def test_the_order_in_which_members_are_reported(client):
+    def reported(call, **request):
+        with raises_aws("ValidationException") as caught:
+            call(ReturnConsumedCapacity="X", **request)
+        return " ".join(re.findall(r"at '(\w+)", str(caught.value)))
+
+    lone = reported(client.execute_statement, Statement="", Limit=0, NextToken="")
+    assert lone == "nextToken limit statement returnConsumedCapacity"
+    together = reported(client.execute_transaction, TransactStatements=[{"Statement": ""}])
+    assert together == "transactStatements returnConsumedCapacity"
 
 
 @pytest.mark.parametrize("statement", [f"SELECT * FROM {T} ORDER BY a", f"DELETE FROM {T}"])

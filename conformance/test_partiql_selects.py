@@ -200,6 +200,15 @@ def test_a_page_of_whole_keys_stops_short_of_a_megabyte(client, table):
 
 
 @pytest.mark.measured
+def test_a_page_that_passes_a_megabyte_inside_a_partition_has_a_last_key(client, table):
+    for pk, sk in "a1", "a2", "b1", "b2":
+        client.put_item(TableName=table, Item={"pk": S(pk), "sk": S(sk), "p": S("x" * 390_000)})
+    reply = selector(client, table)("WHERE pk IN ['a', 'b']", columns="pk, sk")
+    assert keys(reply) == "a1 a2 b1"
+    assert reply["LastEvaluatedKey"] == {"pk": S("b"), "sk": S("1")}
+
+
+@pytest.mark.measured
 def test_an_oversized_key_is_refused_only_when_it_is_reached(select):
     walk = pages(select, "WHERE pk IN ['a', ?]", Parameters=[S("x" * 2049)])
     assert next(walk) == "a1 a2 a3"

@@ -307,9 +307,13 @@ def test_exists_does_not_need_its_item(sql):
 
 
 @pytest.mark.measured
-def test_a_missing_table_outranks_its_index_in_a_transaction(sql):
-    reasons = sql.reasons(f'SELECT * FROM "minidyn-conformance-absent"."by-g" {AT_KEY}')
-    assert reasons == [failure("ResourceNotFound", "Requested resource not found")]
+def test_a_missing_table_outranks_its_index_and_returning_in_a_transaction(sql):
+    for statement in (
+        f'SELECT * FROM "minidyn-conformance-absent"."by-g" {AT_KEY}',
+        f'DELETE FROM "minidyn-conformance-absent" {AT_KEY} RETURNING MODIFIED OLD *',
+    ):
+        reasons = sql.reasons(statement)
+        assert reasons == [failure("ResourceNotFound", "Requested resource not found")]
 
 
 @pytest.mark.measured
@@ -405,6 +409,10 @@ TRANSACTION_REFUSALS = {
     'SELECT * FROM $t."by-g"': f"{SECOND}Reads on indices are not supported within transactions.",
     f"DELETE FROM $t {ELSEWHERE} RETURNING ALL OLD *": (
         f"{SECOND}RETURNING clause is not supported in ExecuteTransaction."
+    ),
+    f"DELETE FROM $t {ELSEWHERE} RETURNING ALL NEW *": (
+        f"{SECOND}Invalid returning clause: RETURNING ALL NEW *. "
+        "Only RETURNING ALL OLD * is allowed in DELETE statements."
     ),
     f"EXISTS(SELECT * FROM $t {ELSEWHERE})": (
         f"{SECOND}EXISTS() must contain a single item read with additional condition"

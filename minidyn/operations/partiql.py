@@ -70,11 +70,11 @@ _RETURN_VALUES = {
 @operation(
     "ExecuteStatement",
     ReturnValuesOnConditionCheckFailure=item_shapes.RETURN_VALUES_ON_FAILURE,
+    NextToken=Text(1, 32_768),
     Limit=Integer(1),
     Statement=_MEMBERS["Statement"],
     ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
     Parameters=_MEMBERS["Parameters"],
-    NextToken=Text(1, 32_768),
     ConsistentRead=Flag(),
 )
 def execute_statement(context: Context, request: Json) -> Json:
@@ -89,7 +89,7 @@ def execute_statement(context: Context, request: Json) -> Json:
         reply = {"Items": json_array(page.items)}
         if page.left:
             reply["NextToken"] = next_tokens.write(request, page.left)
-        if len(page.items) == request.get("Limit"):
+        if page.last_key:
             reply["LastEvaluatedKey"] = page.last_key
     else:
         target = _resolve_statement(table, statement, checked_key(table.key, statement), request)
@@ -234,8 +234,8 @@ class _Action(NamedTuple):
 @operation(
     "ExecuteTransaction",
     ClientRequestToken=item_shapes.CLIENT_REQUEST_TOKEN,
-    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
     TransactStatements=ListOf(_TRANSACTION_MEMBER, 1, limits.TRANSACTION_ACTIONS).required,
+    ReturnConsumedCapacity=item_shapes.RETURN_CONSUMED_CAPACITY,
 )
 def execute_transaction(context: Context, request: Json) -> Json:
     actions = read_actions(context, request["TransactStatements"])

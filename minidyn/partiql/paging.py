@@ -31,7 +31,7 @@ class SelectPage(NamedTuple):
     left: list[Bookmark]
     """The reads that have yet to finish."""
     last_key: Item | None
-    """Set when the page stopped at a limit."""
+    """Set when the page holds `Limit` items, or stopped inside a read for its size."""
 
 
 def select_page(
@@ -44,7 +44,7 @@ def select_page(
     unfinished: list[Bookmark] = []
     pages: list[Page] = []
     errors: list[DynamoError] = []
-    size_limit = limits.PAGE_SIZE
+    rows_left, size_limit = limit, limits.PAGE_SIZE
     while unvisited and len(pages) + len(errors) < _READS_PER_PAGE:
         bookmark = unvisited.popleft()
         try:
@@ -54,7 +54,7 @@ def select_page(
             if _size_of_lone_item(read) > size_limit:
                 unvisited.appendleft(bookmark)
                 break
-            read.limit, read.size_limit = limit, size_limit
+            read.limit, read.size_limit = rows_left, size_limit
             page = read_page(context, read)
         except DynamoError as error:
             errors.append(error)
@@ -67,7 +67,7 @@ def select_page(
             if not _is_finished(context, plan, page.read, page.last_key):
                 unfinished.append(Bookmark(bookmark.read, page.read.position_of(page.last_key)))
             break
-        limit = limit and limit - page.scanned
+        rows_left = rows_left and rows_left - page.scanned
         size_limit -= page.size
     if not pages:
         # AWS reports the last, but a denial ranks below every other error.
@@ -75,7 +75,8 @@ def select_page(
     if not (plan.branches or bookmarks or unfinished):
         _pay_for_every_partition(context, plan.whole)
     items = [item for page in pages for item in page.items]
-    return SelectPage(items, [*unfinished, *unvisited], pages[-1].last_key)
+    shows_key = len(items) == limit or pages[-1].scanned != rows_left
+    return SelectPage(items, [*unfinished, *unvisited], pages[-1].last_key if shows_key else None)
 
 
 def _in_hash_order(bookmarks: Sequence[Bookmark]) -> list[Bookmark]:

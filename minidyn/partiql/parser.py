@@ -93,7 +93,7 @@ class _Parser(TermParser):
     def _update_or_delete(self, opening: str) -> Parsing[Clauses]:
         verb = "DELETE" if opening == "DELETE" else "UPDATE"
         if verb == "DELETE":
-            self.tokens.expect("FROM")
+            self.tokens.expect("FROM", "Expected FROM after DELETE")
         write = Clauses(verb, (yield self._path()), self._alias())
         if opening == "UPDATE":
             write.assignments = yield self._assignments()

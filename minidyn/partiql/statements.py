@@ -52,12 +52,17 @@ def prepare(
     if clauses.verb == "EXISTS" and not in_transaction:
         raise NotAStatement
     _check_index_is_simple(context, clauses)
-    return bind(text, parameters)
+    statement = _template(text, len(parameters)).bind(parameters)
+    if not in_transaction or context.find_table(statement.table_name):
+        _check_returning(statement)
+    return statement
 
 
 def bind(text: str, parameters: Sequence[Value]) -> Statement:
     """`prepare`, without the checks that depend on where the statement is to run."""
-    return _template(text, len(parameters)).bind(parameters)
+    statement = _template(text, len(parameters)).bind(parameters)
+    _check_returning(statement)
+    return statement
 
 
 def parameters_of(member: Json) -> list[Value]:
@@ -113,7 +118,6 @@ class _Template:
         values |= self._literals
         where = self._where.bind(values) if self._where else None
         update = self._bind_update(values) if clauses.assignments else None
-        _check_returning(clauses)
         table_name, *index_names = clauses.source_names
         return Statement(
             clauses.verb,
@@ -182,10 +186,10 @@ def _check_source(clauses: Clauses) -> None:
             "FROM clause may only contain a single table name in data manipulation statements "
             f"at {clauses.source.token.place}"
         )
-    if len(names) > 2:
-        raise validation_error("A path may contain at most 2 components in the FROM clause")
     if verb != "INSERT" and "" in names:
         raise validation_error(EMPTY_COMPONENT)
+    if len(names) > 2:
+        raise validation_error("A path may contain at most 2 components in the FROM clause")
     if not all(map(_NAME.fullmatch, names)):
         raise validation_error(
             "Table name should be within the length [3, 255] and only contain "
@@ -205,11 +209,11 @@ def _directions(order: Sequence[SortTerm]) -> dict[str, bool]:
     return directions
 
 
-def _check_returning(clauses: Clauses) -> None:
-    if clauses.verb == "INSERT" and clauses.returning:
+def _check_returning(statement: Statement) -> None:
+    if statement.verb == "INSERT" and statement.returning:
         raise validation_error("RETURNING is not supported in INSERT")
-    if clauses.verb == "DELETE" and clauses.returning not in (None, "ALL OLD"):
+    if statement.verb == "DELETE" and statement.returning not in (None, "ALL OLD"):
         raise validation_error(
-            f"Invalid returning clause: RETURNING {clauses.returning} *. "
+            f"Invalid returning clause: RETURNING {statement.returning} *. "
             "Only RETURNING ALL OLD * is allowed in DELETE statements."
         )

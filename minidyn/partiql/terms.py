@@ -26,6 +26,8 @@ _PRECEDENCE = {
     **dict.fromkeys(("*", "/", "%"), 7),
 }
 _NEGATABLE = ("IN", "BETWEEN", "LIKE")
+# Reserved, but to AWS's lexer each is a kind of token of its own.
+_NOT_KEYWORDS = ("AS", "ASC", "DESC", "FIRST", "LAST", "NULLS")
 _LITERALS = ("string", "number", "ion", "TRUE", "FALSE", "NULL")
 _STATEMENTS = ("SELECT", "INSERT", "UPDATE", "DELETE", "FROM")
 _FUNCTIONS = (
@@ -114,11 +116,10 @@ class TermParser(ABC):
         if operator == "IN" and tokens.peek() == "(" and tokens.peek(1) != "SELECT":
             return [Term(Kind.LIST, tokens.take(), operands=(yield self._group()))]
         operands = [(yield self.term(precedence))]
-        if operator == "BETWEEN":
-            tokens.expect("AND")
+        if operator == "BETWEEN" or (operator == "LIKE" and tokens.peek() == "ESCAPE"):
+            word = tokens.expect("AND" if operator == "BETWEEN" else "ESCAPE")
             if tokens.peek() == "end":
-                raise ill_formed("Expected expression after AND")
-        if operator == "BETWEEN" or (operator == "LIKE" and tokens.accept("ESCAPE")):
+                raise ill_formed(f"Expected expression after {word.kind}")
             operands.append((yield self.term(precedence)))
         return operands
 
@@ -215,6 +216,6 @@ def _signed(sign: Token, operand: Term) -> Term:
 def _unexpected(kind: str) -> DynamoError:
     if kind in _PRECEDENCE and kind != "*":
         return ill_formed("Unexpected operator")
-    if kind in KEYWORDS and kind not in ("ASC", "DESC"):
+    if kind in KEYWORDS and kind not in _NOT_KEYWORDS:
         return ill_formed("Unexpected keyword")
     return ill_formed("Unexpected term")

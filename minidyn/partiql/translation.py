@@ -125,6 +125,7 @@ class Translator:
             raise validation_error(
                 "The left hand side argument to IS must be a Variable Reference, Literal, or Path"
             )
+        tested = self._leaf(subject)
         if term.text in UNSUPPORTED_TYPES:
             raise validation_error(
                 f"Unsupported data type for IS operator: {UNSUPPORTED_TYPES[term.text]}. "
@@ -132,8 +133,8 @@ class Translator:
                 f"STRUCT, TUPLE, LIST] at {subject.token.place}"
             )
         if term.text == "MISSING":
-            return Call("attribute_not_exists", (self._leaf(subject),))
-        return Call("attribute_type", (self._leaf(subject), self._hold({"S": TYPES[term.text]})))
+            return Call("attribute_not_exists", (tested,))
+        return Call("attribute_type", (tested, self._hold({"S": TYPES[term.text]})))
 
     # Updates
 
@@ -141,8 +142,12 @@ class Translator:
         if term.kind is Kind.IS:
             raise validation_error("IS operator is not supported in update expressions")
         if term.kind is Kind.CALL:
-            known = UPDATE_FUNCTIONS | CONDITION_FUNCTIONS
-            return _call(term, (yield _each(self._assigned, term.operands)), known)
+            operands = yield _each(self._assigned, term.operands)
+            if term.text in CONDITION_FUNCTIONS:
+                raise validation_error(
+                    f"The function is not allowed in an update expression; function: {term.text}"
+                )
+            return _call(term, operands, UPDATE_FUNCTIONS)
         if term.kind is not Kind.OPERATOR:
             return self._leaf(term)
         if term.text not in ("+", "-"):
