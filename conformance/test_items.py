@@ -44,6 +44,16 @@ def test_values_are_normalised(client, table):
 
 
 @pytest.mark.measured
+@pytest.mark.parametrize(("number", "size"), [("1.5", 3), ("-42", 3), ("-1." + "1" * 37, 21)])
+def test_a_number_counts_toward_the_item_limit_by_its_pairs_of_digits(client, table, number, size):
+    # The key and the two other names cost 8 bytes.
+    padding = "x" * (409_600 - 8 - size)
+    client.put_item(TableName=table, Item=KEY | {"n": N(number), "p": S(padding)})
+    with refused("Item size has exceeded the maximum allowed size"):
+        client.put_item(TableName=table, Item=KEY | {"n": N(number), "p": S(padding + "x")})
+
+
+@pytest.mark.measured
 def test_number_keys_are_equal_by_value(client, make_table):
     table = make_table("pk", None, types={"pk": "N"})
     client.put_item(TableName=table, Item={"pk": N("1e3")})

@@ -22,6 +22,9 @@ _ALREADY_CANONICAL = re.compile(r"0|-?[1-9][0-9]{0,18}(?:\.[0-9]{0,18}[1-9])?")
 # Wide enough that no sum of two numbers in range is rounded.
 _EXACT = Context(prec=300)
 
+# A negative number ends in a closing byte, unless it has this many pairs of digits.
+_MOST_PAIRS = 20
+
 
 def canonical_number(text: str) -> str:
     """`"0042.1200"` becomes `"42.12"`; what DynamoDB cannot hold is refused."""
@@ -82,7 +85,7 @@ def _result(number: Decimal) -> str:
 
 
 def number_size(number: str) -> int:
-    """A byte for the exponent, one per pair of digits, and one more if negative.
+    """A byte for the exponent, one per pair of digits, and a negative number's closing byte.
 
     Digits pair up outward from the point, and pairs of zeros at either end take no room.
     """
@@ -94,7 +97,7 @@ def number_size(number: str) -> int:
         pairs -= (len(whole) - len(whole.rstrip("0"))) // 2
     elif not whole:
         pairs -= (len(fraction) - len(fraction.lstrip("0"))) // 2
-    return 1 + pairs + (number[0] == "-")
+    return 1 + pairs + (number[0] == "-" and pairs < _MOST_PAIRS)
 
 
 def number_bytes(number: str) -> bytes:
@@ -111,7 +114,7 @@ def number_bytes(number: str) -> bytes:
     if number[0] != "-":
         return bytes([192 + exponent, *(pair + 1 for pair in pairs)])
     # The closing byte sorts -1 after -1.5, which would otherwise extend it.
-    closing = [102] if len(pairs) < 20 else []
+    closing = [102] if len(pairs) < _MOST_PAIRS else []
     return bytes([63 - exponent, *(101 - pair for pair in pairs), *closing])
 
 

@@ -51,7 +51,7 @@ def canonical(text):
     assert Decimal(number) == Decimal(text)
     assert numbers.canonical_number(number) == number
     assert fits(Fraction(number))
-    assert 1 <= numbers.number_size(number) <= 22
+    assert 1 <= numbers.number_size(number) <= 21
     return number
 
 

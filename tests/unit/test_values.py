@@ -25,6 +25,7 @@ MEASURED_SIZES = {
     4: ["123456", "1.234", "100.5"],
     5: ["3.14159"],
     20: ["1" * 38],
+    21: ["-1." + "1" * 37],
 }
 
 
@@ -36,9 +37,7 @@ def test_number_sizes(size, texts):
 @seeded
 @given(any_number)
 def test_a_number_is_as_large_as_its_encoding_as_a_key(number):
-    encoded = numbers.number_bytes(number)
-    lacks_closing_byte = number[0] == "-" and encoded[-1] != 102
-    assert numbers.number_size(number) == len(encoded) + lacks_closing_byte
+    assert numbers.number_size(number) == len(numbers.number_bytes(number))
 
 
 @pytest.mark.parametrize(
