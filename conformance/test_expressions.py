@@ -19,7 +19,7 @@ LONG_NAME = "Attribute name is too large, must be less than 65536 bytes"
 def wrong_type(verb, kind):
     return (
         f"Incorrect operand type for operator or function; operator: {verb}, "
-        f"operand type: {kind}, typeSet: ALLOWED_FOR_ADD_OPERAND"
+        f"operand type: {kind}, typeSet: ALLOWED_FOR_{verb}_OPERAND"
     )
 
 
@@ -37,6 +37,7 @@ UPDATES = {
     ),
     "SET a = :n, a.b = :n ADD c :b": wrong_type("ADD", "Binary"),
     "ADD a :t": wrong_type("ADD", "BOOL"),
+    "DELETE a :n": wrong_type("DELETE", "NUMBER"),
     "SET a = :n + list_append(:l, :l)": MISUSED + "list_append",
     "SET a = if_not_exists(list_append(:l, :l), :x)": MISUSED + "list_append",
     "REMOVE l[01]": LEADING_ZERO,

@@ -87,7 +87,7 @@ def action_kind(action: Action) -> Iterator[Rule]:
         return (
             "Incorrect operand type for operator or function; "
             f"operator: {action.verb}, operand type: {_LONG_TYPE_NAMES[kind]}, "
-            "typeSet: ALLOWED_FOR_ADD_OPERAND"
+            f"typeSet: ALLOWED_FOR_{action.verb}_OPERAND"
         )
 
     yield check

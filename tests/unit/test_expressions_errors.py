@@ -128,7 +128,9 @@ UPDATES = {
     "ADD a :l SET b = :s + :n": (
         ACTION_TYPE + "ADD, operand type: LIST, typeSet: ALLOWED_FOR_ADD_OPERAND"
     ),
-    "DELETE a :n": (ACTION_TYPE + "DELETE, operand type: NUMBER, typeSet: ALLOWED_FOR_ADD_OPERAND"),
+    "DELETE a :n": (
+        ACTION_TYPE + "DELETE, operand type: NUMBER, typeSet: ALLOWED_FOR_DELETE_OPERAND"
+    ),
     "SET a = list_append(:l)": COUNT + "list_append, number of operands: 1",
     "SET a = if_not_exists(:s, :s)": NEEDS_PATH + "if_not_exists",
     "SET a = b - :s": TYPE + "-, operand type: S",
