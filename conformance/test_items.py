@@ -214,6 +214,15 @@ def test_legacy_members(client, table):
 
 
 @pytest.mark.measured
+def test_an_expected_value_may_be_one_level_too_deep_to_store(client, table):
+    deep = S("leaf")
+    for _ in range(32):
+        deep = {"M": {"m": deep}}
+    with raises_aws("ConditionalCheckFailedException"):
+        client.update_item(TableName=table, Key=KEY, Expected={"m": {"Value": deep}})
+
+
+@pytest.mark.measured
 def test_collection_metrics_need_a_local_index(client, make_table):
     plain, indexed = make_table(), make_table(LocalSecondaryIndexes=[index("lsi", "pk", "other")])
     request = {"Item": KEY, "ReturnItemCollectionMetrics": "SIZE"}

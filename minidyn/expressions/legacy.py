@@ -17,7 +17,7 @@ from minidyn.expressions.projections import Projection
 from minidyn.expressions.tree import PREDICATES, Action, Attribute, Call, Node, Operation, Parameter
 from minidyn.expressions.updates import CompiledUpdate, Update
 from minidyn.values import SCALAR_TYPES, SET_TYPES, TYPES, Json, Value, type_of
-from minidyn.values.normalise import check_attribute_name, normalise_value
+from minidyn.values.normalise import OPERAND_LEVELS, check_attribute_name, normalise_value
 
 
 class _Operator(NamedTuple):
@@ -131,7 +131,8 @@ def _expectation_error(member: Json) -> str | None:
 
 
 def _test(attribute: str, name: str, raw: list[Json]) -> _Test:
-    operator, arguments = _OPERATORS[name], tuple(map(normalise_value, raw))
+    operator = _OPERATORS[name]
+    arguments = tuple(normalise_value(argument, OPERAND_LEVELS) for argument in raw)
     if not (arguments if operator.arguments is None else len(arguments) == operator.arguments):
         raise validation_error(
             f"{INVALID}Invalid number of argument(s) for the {name} ComparisonOperator",
