@@ -22,6 +22,7 @@ from minidyn.storage.keys import HASH_SIZE
 from minidyn.storage.rows import Record
 from minidyn.storage.tables import Change, Table, size_of
 from minidyn.values import Item
+from minidyn.values.normalise import check_depth
 from minidyn.values.sizes import item_size
 
 
@@ -114,8 +115,12 @@ def plan(context: Context, resolved: ResolvedWrite) -> Change:
         _check_assigned_values(table, write.update)
     if write.condition and not write.condition.matches(old or {}):
         raise _condition_failure(context, resolved, old)
-    if old and write.verb is Verb.INSERT:
-        raise _condition_failure(context, resolved, old)
+    if write.verb is Verb.INSERT:
+        # A statement's value, like an expression's, may be one level too deep to store.
+        for value in write.attributes.values():
+            check_depth(value)
+        if old:
+            raise _condition_failure(context, resolved, old)
 
     new: Item | None
     if write.verb in _PUTS:
