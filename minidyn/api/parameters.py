@@ -7,7 +7,7 @@ from minidyn.errors import Stage, validation_error
 from minidyn.expressions import Projection, legacy
 from minidyn.expressions.placeholders import Placeholders
 from minidyn.values import Json
-from minidyn.values.normalise import normalise_item
+from minidyn.values.normalise import UntypedValue, normalise_item
 
 # Each in the order that AWS's message lists them.
 _LEGACY = (
@@ -76,7 +76,15 @@ def projection_of(request: Json) -> Projection | None:
 
 def write_of(verb: Verb, request: Json) -> Write:
     """What a single write, or one action of a batch or transaction, asks for."""
-    attributes = normalise_item(request["Item" if verb is Verb.PUT else "Key"])
+    raw = request["Item" if verb is Verb.PUT else "Key"]
+    try:
+        attributes = normalise_item(raw)
+    except UntypedValue:
+        name = next((name for name, value in raw.items() if not value), None)
+        if verb is Verb.PUT and name and raw[name] is None:
+            problem = f"The supplied Item contains a null AttributeValue: {name} is null"
+            raise validation_error(problem) from None
+        raise
     if verb is not Verb.UPDATE and request.get("ReturnValues") not in (None, "NONE", "ALL_OLD"):
         raise validation_error("ReturnValues can only be ALL_OLD or NONE", Stage.REQUEST)
     write = Write.put(attributes) if verb is Verb.PUT else Write(verb, attributes)

@@ -4,8 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from minidyn.api.parameters import write_of
+from minidyn.engine.writes import Verb
 from minidyn.errors import DynamoError
 from minidyn.values import numbers
+from minidyn.values.normalise import NO_TYPE
 from minidyn.values.ordering import after_prefix, key_part
 from minidyn.values.plain import plain_value
 from minidyn.values.sizes import value_size
@@ -120,3 +123,16 @@ def test_bad_base64(base64):
 def test_plain_values_keep_every_digit():
     value = {"M": {"n": {"NS": ["1" + "0" * 40]}, "l": {"L": [{"B": "AA=="}, {"NULL": True}]}}}
     assert plain_value(value) == {"n": {Decimal("1E40")}, "l": [b"\0", None]}
+
+
+@pytest.mark.parametrize(
+    ("item", "message"),
+    [
+        ({"a": None, "b": {}}, "The supplied Item contains a null AttributeValue: a is null"),
+        ({"a": {}, "b": None}, NO_TYPE),
+    ],
+)
+def test_a_put_names_a_null_attribute_if_that_is_its_first_error(item, message):
+    with pytest.raises(DynamoError) as caught:
+        write_of(Verb.PUT, {"Item": item})
+    assert caught.value.message == message
