@@ -108,3 +108,12 @@ def test_a_batch_and_a_transaction_report_capacity_by_the_arn_sent(client, table
         client.transact_get_items(TransactItems=[get], **total),
     ]
     assert [reply["ConsumedCapacity"][0]["TableName"] for reply in replies] == [arn, arn]
+
+
+@pytest.mark.measured
+def test_a_table_asked_for_by_name_and_by_arn_answers_once(client, table):
+    arn = client.describe_table(TableName=table)["Table"]["TableArn"]
+    client.put_item(TableName=table, Item=key("a"))
+    asked = {"Keys": [key("a")], "ConsistentRead": True}
+    reply = client.batch_get_item(RequestItems={arn: asked, table: asked})
+    assert list(reply["Responses"].values()) == [[key("a")]]

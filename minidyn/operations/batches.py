@@ -89,7 +89,9 @@ _WRITE_REQUEST = Structure(
 def batch_get_item(context: Context, request: Json) -> Json:
     by_table: dict[str, Json] = request["RequestItems"]
     named = _resolve_gets(context, by_table)
-    responses: dict[str, list[object]] = {name: [] for name in by_table}
+    # A table that is asked for both by name and by ARN answers under one of them.
+    spellings = {table_name(name): name for name in by_table}
+    responses: dict[str, list[object]] = {name: [] for name in spellings.values()}
     sizes = list(accumulate(size_of(get.table.rows.get(get.position)) for _, get in named))
 
     def read(number: int) -> bool:
@@ -97,7 +99,7 @@ def batch_get_item(context: Context, request: Json) -> Json:
         if sizes[number] > limits.BATCH_GET_SIZE:
             return False
         if record := fetch(context, get, consistent=by_table[name].get("ConsistentRead", False)):
-            responses[name].append(get.render(record))
+            responses[spellings[get.table.name]].append(get.render(record))
         return True
 
     unprocessed: Json = {}
@@ -125,7 +127,7 @@ def _resolve_gets(context: Context, by_table: dict[str, Json]) -> list[tuple[str
         table = context.table(name)
         for key in keys:
             get = Get.resolve(table, key, projection)
-            gets[name, get.position] = name, get
+            gets[table, get.position] = name, get
     return list(gets.values())
 
 
