@@ -65,6 +65,8 @@ class _RewordedChoice(Choice):
 
 
 class _AttributeName(Text):
+    reads_null = True
+
     def read_element(self, raw: Any, violations: list[Violation]) -> str:
         """A null is an empty name."""
         return self.read("" if raw is None else raw, violations)
@@ -76,7 +78,7 @@ TABLE_NAME = TableName(alone=False).required
 ITEM_TABLE_NAME = TableName(alone=True, first_error_only=True).required
 
 EXPRESSION = Text()
-NAMES = MapOf(Text())
+NAMES = MapOf(_AttributeName())
 VALUES = Attributes()
 ATTRIBUTES_TO_GET = ListOf(_AttributeName(), 1)
 

@@ -17,6 +17,9 @@ from typing import Any, Self
 from minidyn.errors import DynamoError, validation_error
 from minidyn.values import Json, wire
 
+_MOST_REPORTED = 10
+_SPELT_FLAGS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
+
 
 @dataclass
 class Violation:
@@ -45,6 +48,7 @@ def _report(violations: list[Violation]) -> DynamoError:
         listed = [violation for violation in violations if violation.rank == top]
         if len(listed) == 1 and listed[0].replacement:
             return listed[0].replacement
+    listed = listed[:_MOST_REPORTED]
     noun = "error" if len(listed) == 1 else "errors"
     return validation_error(
         f"{len(listed)} validation {noun} detected: {'; '.join(map(str, listed))}"
@@ -55,6 +59,8 @@ class Shape:
     is_required = False
     echoes = True
     rank = 0
+    reads_null = False
+    """True if a map keeps an entry of this shape that is null."""
     java_class = "java.lang.String"
 
     @property
@@ -168,10 +174,14 @@ class Double(Shape):
 
 
 class Flag(Shape):
+    """A boolean. AWS also takes one spelt as a string."""
+
     def read(self, raw: Any, violations: list[Violation]) -> bool:
-        if type(raw) is not bool:
-            raise wire.not_a_scalar(raw, "Boolean")
-        return raw
+        if type(raw) is bool:
+            return raw
+        if type(raw) is str and raw.lower() in _SPELT_FLAGS:
+            return _SPELT_FLAGS[raw.lower()]
+        raise wire.not_a_scalar(raw, "Boolean")
 
     def show(self, value: bool) -> str:
         return str(value).lower()
@@ -235,7 +245,7 @@ class MapOf(_Bounded):
             raise wire.not_a_map(raw, self.member.java_class)
         entries = {}
         for key, value in raw.items():
-            if value is not None:
+            if value is not None or self.member.reads_null:
                 known = len(violations)
                 entries[key] = self.member.read_element(value, violations)
                 if len(violations) > known:

@@ -53,6 +53,20 @@ def test_a_wrong_type_comes_before_any_other_fault(message, members):
     assert json.loads(reply.body)["Message"] == message
 
 
+@pytest.mark.parametrize(("spelt", "meant"), [("true", True), ("T", True), ("0", False)])
+def test_a_flag_may_be_a_string(spelt, meant):
+    request = {"TableName": "absent", "Key": {}, "ConsistentRead": spelt}
+    reply = handle(GET_ITEM, json.dumps(request).encode())
+    assert reply.exchange.request["ConsistentRead"] is meant
+
+
+def test_a_null_stands_for_an_empty_attribute_name():
+    request = {"TableName": "absent", "Key": {}, "ProjectionExpression": "#a"}
+    request["ExpressionAttributeNames"] = {"#a": "a", "#b": None}
+    reply = handle(GET_ITEM, json.dumps(request).encode())
+    assert json.loads(reply.body)["message"].endswith("Empty attribute name for key #b")
+
+
 @pytest.mark.parametrize(
     ("encoding", "body", "status"),
     [
