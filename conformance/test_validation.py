@@ -9,6 +9,9 @@ KEY = {"pk": S("a")}
 MUST = "failed to satisfy constraint: Member must"
 NOT_A_NUMBER = "The parameter cannot be converted to a numeric value"
 NO_TYPE = "Supplied AttributeValue is empty, must contain exactly one of the supported datatypes"
+UNDEFINED_VALUE = (
+    "An expression attribute value used in expression is not defined; attribute value: "
+)
 TOO_DEEP = (
     "Nesting Levels have exceeded supported limits: "
     "Attributes in the item have nested levels beyond supported limit"
@@ -101,6 +104,26 @@ REQUESTS = {
         f"3 validation errors detected: Value at 'AttributesToGet' {MUST} have length greater "
         f"than or equal to 1; Value at 'Limit' {MUST} have value greater than or equal to 1; "
         f"Value at 'TotalSegments' {MUST} have value greater than or equal to 1",
+    ),
+    "a scan's Select before its segment": (
+        "scan",
+        {"TableName": ABSENT, "Select": "COUNT", "AttributesToGet": ["a"], "Segment": 0},
+        "Cannot specify the AttributesToGet when choosing to get only the Count",
+    ),
+    "a transaction's condition before the size of its item": (
+        "transact_write_items",
+        {
+            "TransactItems": [
+                {
+                    "Put": {
+                        "TableName": ABSENT,
+                        "Item": KEY | {"fat": S("x" * 410_000)},
+                        "ConditionExpression": "a = :first",
+                    }
+                }
+            ]
+        },
+        f"Invalid ConditionExpression: {UNDEFINED_VALUE}:first",
     ),
     "a segment past the total": (
         "scan",
@@ -307,3 +330,12 @@ def test_a_bad_request_is_refused_before_its_table_is_missed(client, call, membe
 def test_a_good_request_misses_its_table(client):
     with raises_aws("ResourceNotFoundException", "Requested resource not found"):
         client.put_item(TableName=ABSENT, Item=KEY | {"deepest": nested(31)})
+
+
+@pytest.mark.measured
+def test_no_more_than_ten_violations_are_listed(client):
+    with raises_aws("ValidationException") as caught:
+        client.batch_execute_statement(Statements=[{"Statement": "", "Parameters": []}] * 25)
+    message = caught.value.response["Error"]["Message"]
+    assert message.startswith("10 validation errors detected: ")
+    assert message.count(MUST) == 10

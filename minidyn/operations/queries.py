@@ -105,8 +105,8 @@ def query(context: Context, request: Json) -> Json:
 def scan(context: Context, request: Json) -> Json:
     check_one_style(request)
     asked = _read_members(request, "ScanFilter")
-    segment, total = _segment(request)
     _check_select(request, "")
+    segment, total = _segment(request)
 
     read = _open(context, request, asked, "Scan")
     read.low, read.high = segment_bounds(segment, total)

@@ -14,9 +14,9 @@ from minidyn.engine import transactions
 from minidyn.engine.context import Context
 from minidyn.engine.reads import Get
 from minidyn.engine.writes import Verb, Write, resolve_write
-from minidyn.errors import ENVELOPE, validation_error
+from minidyn.errors import ENVELOPE, DynamoError, validation_error
 from minidyn.values import Json
-from minidyn.values.normalise import OverLimit, is_too_deep, normalise_item
+from minidyn.values.normalise import OverLimit, normalise_item
 from minidyn.values.sizes import item_size, value_size
 
 _VERBS = {
@@ -97,13 +97,19 @@ def _read_action(entry: Json) -> tuple[str, Write]:
     if len(entry) > 1:
         raise validation_error("TransactItems can only contain one of Check, Put, Update or Delete")
     ((kind, action),) = entry.items()
-    if "Key" in action and any(map(is_too_deep, action["Key"].values())):
-        # A transaction reads an action's expressions before it measures the key.
-        write_of(_VERBS[kind], {**action, "Key": {}})
     try:
-        return action["TableName"], write_of(_VERBS[kind], action)
+        return action["TableName"], _write_of(_VERBS[kind], action)
     except OverLimit as error:
         raise format_error(error, ErrorStyle.OLD) from None
+
+
+def _write_of(verb: Verb, action: Json) -> Write:
+    """`write_of` with a transaction's order of errors: the expressions, then the key or item."""
+    try:
+        return write_of(verb, action)
+    except DynamoError:
+        write_of(verb, {**action, "Key": {}, "Item": {}})
+        raise
 
 
 def _check_payload(writes: Sequence[Write]) -> None:
