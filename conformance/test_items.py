@@ -116,6 +116,10 @@ FAILED_UPDATES = {
         "The provided expression refers to an attribute that does not exist in the item"
     ),
     "SET o = m + :v": "An operand in the update expression has an incorrect data type",
+    "SET o = :v, p = m + absent": "An operand in the update expression has an incorrect data type",
+    "SET o = :v, p = absent + m": (
+        "The provided expression refers to an attribute that does not exist in the item"
+    ),
     "SET absent.x = :v": (
         "The document path provided in the update expression is invalid for update"
     ),

@@ -258,8 +258,8 @@ def _combination(name: str, left: _Operand, right: _Operand) -> _Operand:
     kind, combine = _COMBINATIONS[name]
 
     def run(item: Item, values: Values) -> Value:
-        first, second = left(item, values), right(item, values)
-        if kind not in first or kind not in second:
+        # A mistyped left operand is reported before a missing right one.
+        if kind not in (first := left(item, values)) or kind not in (second := right(item, values)):
             raise validation_error(_WRONG_TYPE, Stage.ITEM)
         return {kind: combine(first[kind], second[kind])}
 
