@@ -135,9 +135,35 @@ def broken(member, rule):
     return f"{ENVELOPE}Value at '{member}' failed to satisfy constraint: Member must have {rule}"
 
 
+NUMBER, PAST = "1" * 21, datetime(2021, 3, 4, tzinfo=UTC)
+NO_SHARD = "shardId-00000000000000000000-00000000"
+NEEDLESS = INVALID + "{} should not be passed for this iterator type"
+NO_TIME = f"{INVALID}Valid timestamp must be provided when the iterator type is AT_TIMESTAMP"
 BAD_ITERATORS = {
-    "an unknown type": ({"kind": "SOON"}, None),
-    "a needless sequence number": ({"kind": "LATEST", "SequenceNumber": "1" * 21}, None),
+    "an unknown type": (
+        {"kind": "SOON"},
+        f"{ENVELOPE}Value at 'shardIteratorType' failed to satisfy constraint: Member must satisfy "
+        "enum value set: "
+        "[AFTER_SEQUENCE_NUMBER, LATEST, AT_TIMESTAMP, AT_SEQUENCE_NUMBER, TRIM_HORIZON]",
+    ),
+    "a needless sequence number": (
+        {"kind": "LATEST", "SequenceNumber": NUMBER},
+        NEEDLESS.format("SequenceNumber"),
+    ),
+    "a needless time, before a needless sequence number": (
+        {"kind": "LATEST", "SequenceNumber": NUMBER, "Timestamp": PAST},
+        NEEDLESS.format("Timestamp"),
+    ),
+    "a sequence number beside a time, before the shard": (
+        {"kind": "AT_TIMESTAMP", "SequenceNumber": NUMBER, "Timestamp": PAST, "ShardId": NO_SHARD},
+        NEEDLESS.format("SequenceNumber"),
+    ),
+    "a sequence number for a time": ({"kind": "AT_TIMESTAMP", "SequenceNumber": NUMBER}, NO_TIME),
+    "a time of zero": ({"kind": "AT_TIMESTAMP", "Timestamp": 0}, NO_TIME),
+    "a time to come": (
+        {"kind": "AT_TIMESTAMP", "Timestamp": datetime(2200, 1, 1, tzinfo=UTC)},
+        f"{INVALID}Timestamp parameter cannot be greater than the current timestamp",
+    ),
     "no sequence number": (
         {"kind": "AT_SEQUENCE_NUMBER"},
         f"{INVALID}SequenceNumber cannot be null",
@@ -151,6 +177,7 @@ BAD_ITERATORS = {
         broken("shardId", "length less than or equal to 65"),
     ),
     "a malformed ARN": ({"StreamArn": "x" * 40}, "Invalid StreamArn"),
+    "no ARN": ({"StreamArn": None}, "Invalid StreamArn"),
 }
 
 
@@ -161,10 +188,11 @@ def test_a_bad_iterator_is_not_given(reader, members, text):
         reader.iterators(**members)
 
 
-@pytest.mark.documented
-def test_an_iterator_cannot_start_in_the_future(reader):
-    with raises_aws("ValidationException"):
-        reader.iterators("AT_TIMESTAMP", Timestamp=datetime.now(UTC) + timedelta(days=1))
+@pytest.mark.measured
+def test_an_iterator_may_start_a_moment_ahead(client, reader):
+    count_up(client, reader.table, [1])
+    soon = datetime.now(UTC) + timedelta(seconds=0.5)
+    assert reader.records(0, reader.iterators("AT_TIMESTAMP", Timestamp=soon)) == []
 
 
 @pytest.mark.inferred
@@ -181,7 +209,7 @@ def not_found(text):
 def test_what_does_not_exist_is_not_found(streams, reader):
     absent = f"{reader.arn.rpartition('/')[0]}/2021-03-04T05:06:07.000"
     with not_found("Shard does not exist"):
-        reader.iterators(ShardId="shardId-00000000000000000000-00000000")
+        reader.iterators(ShardId=NO_SHARD, SequenceNumber=NUMBER)
     with not_found("Stream does not exist"):
         reader.iterators(StreamArn=absent)
     with not_found(f"Stream: {absent} not found"):

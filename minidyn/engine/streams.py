@@ -13,7 +13,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from math import ceil
 from operator import attrgetter
 from typing import Annotated, Self
 from uuid import uuid4
@@ -188,19 +187,14 @@ def _forget_old_streams(context: Context) -> None:
             context.store.put_metadata(context.namespace, STREAMS, stream.arn, None)
 
 
-def _first_since(log: ChangeLog, time: float) -> int:
+def first_since(log: ChangeLog, time: float) -> int:
     """The place of the first entry written at or after a time."""
     return log.first + bisect_left(range(log.first, log.end), time, key=lambda at: log[at].time)
 
 
 def trim_horizon(log: ChangeLog, now: float) -> int:
     """The first place that can be read. Only a write trims a log, so it may hold older ones."""
-    return _first_since(log, now - limits.STREAM_RETENTION_SECONDS)
-
-
-def first_created_since(log: ChangeLog, time: float) -> int:
-    """The first place whose `ApproximateCreationDateTime`, in whole seconds, reaches `time`."""
-    return _first_since(log, ceil(time))
+    return first_since(log, now - limits.STREAM_RETENTION_SECONDS)
 
 
 def stream_record(stream: Stream, log: ChangeLog, place: int) -> Json:

@@ -8,6 +8,7 @@ A shard iterator holds all that reading needs, so the emulator keeps nothing for
 
 import re
 from collections.abc import Callable
+from math import floor
 from typing import Any
 
 from minidyn import limits
@@ -29,6 +30,9 @@ _PAGE_LENGTH = 100
 _PAGE_RECORDS = 1000
 _SHARD_ID = Text(28, 65)
 _BY_SEQUENCE_NUMBER = ("AFTER_SEQUENCE_NUMBER", "AT_SEQUENCE_NUMBER")
+# AWS takes a timestamp that is half a second ahead of its clock, and refuses one five ahead.
+_CLOCK_SKEW_SECONDS = 1
+_HALF_MILLISECOND = 0.0005
 _LIFETIME_MILLISECONDS = 15 * 60 * 1000
 _ITERATOR = re.compile(r"([^|]+)\|1\|([0-9a-f]{16})([0-9a-f]{16})([0-9a-f]{8})")
 _REVERSED_DIGITS = str.maketrans("0123456789", "9876543210")
@@ -39,8 +43,8 @@ class _Request(Structure):
 
     def read(self, raw: Any, violations: list[Violation]) -> Json:
         request = super().read(raw, violations)
-        if "StreamArn" in request:
-            stream_arn(request["StreamArn"])
+        if "StreamArn" in self.members:
+            stream_arn(request.get("StreamArn", ""))
         for violation in violations:
             violation.shown = None
             violation.path = [(older, older) for _, older in violation.path]
@@ -108,11 +112,11 @@ def describe_stream(context: Context, request: Json) -> Json:
 @_operation(
     "GetShardIterator",
     StreamArn=ARN.required,
-    ShardId=_SHARD_ID.required,
-    ShardIteratorType=Choice(
-        *_BY_SEQUENCE_NUMBER, "LATEST", "AT_TIMESTAMP", "TRIM_HORIZON"
-    ).required,
     SequenceNumber=Text(21, 40),
+    ShardIteratorType=Choice(
+        "AFTER_SEQUENCE_NUMBER", "LATEST", "AT_TIMESTAMP", "AT_SEQUENCE_NUMBER", "TRIM_HORIZON"
+    ).required,
+    ShardId=_SHARD_ID.required,
     Timestamp=Double(),
 )
 def get_shard_iterator(context: Context, request: Json) -> Json:
@@ -168,26 +172,39 @@ def _shard(stream: Stream, log: ChangeLog) -> Json:
 
 def _check_iterator_request(request: Json, now: float) -> None:
     kind = request["ShardIteratorType"]
-    for name, kinds in (("SequenceNumber", _BY_SEQUENCE_NUMBER), ("Timestamp", ("AT_TIMESTAMP",))):
-        if kind in kinds and name not in request:
-            raise validation_error(f"{INVALID}{name} cannot be null")
-        if kind not in kinds and name in request:
+    if kind in _BY_SEQUENCE_NUMBER and "SequenceNumber" not in request:
+        raise validation_error(f"{INVALID}SequenceNumber cannot be null")
+    if kind != "AT_TIMESTAMP":
+        _check_not_passed(request, "Timestamp")
+    elif request.get("Timestamp", 0) < _HALF_MILLISECOND:
+        raise validation_error(
+            f"{INVALID}Valid timestamp must be provided when the iterator type is AT_TIMESTAMP"
+        )
+    else:
+        _check_not_passed(request, "SequenceNumber")
+        if request["Timestamp"] > now + _CLOCK_SKEW_SECONDS:
             raise validation_error(
-                f"Must not specify a {name} when the ShardIteratorType is {kind}"
+                f"{INVALID}Timestamp parameter cannot be greater than the current timestamp"
             )
     if not re.fullmatch("[0-9]+", request.get("SequenceNumber", "0")):
         raise validation_error("Invalid SequenceNumber")
-    if request.get("Timestamp", now) > now:
-        raise validation_error("The Timestamp cannot be in the future")
+
+
+def _check_not_passed(request: Json, name: str) -> None:
+    if name in request:
+        raise validation_error(f"{INVALID}{name} should not be passed for this iterator type")
 
 
 def _starting_place(request: Json, stream: Stream, log: ChangeLog, now: float) -> int:
     kind = request["ShardIteratorType"]
-    if kind == "LATEST":
-        return log.end
     if kind not in _BY_SEQUENCE_NUMBER:
-        since = streams.first_created_since(log, request.get("Timestamp", 0))
-        return max(since, streams.trim_horizon(log, now))
+        # For LATEST and TRIM_HORIZON, AWS looks for the shard before it minds this.
+        _check_not_passed(request, "SequenceNumber")
+        if kind == "LATEST":
+            return log.end
+        # The nearest millisecond counts, though a record shows only the second of its making.
+        time = floor((request.get("Timestamp", 0) + _HALF_MILLISECOND) * 1000) / 1000
+        return max(streams.first_since(log, time), streams.trim_horizon(log, now))
     named = int(request["SequenceNumber"]) - stream.sequence_number(0)
     if not streams.BEFORE_FIRST <= named < log.end:
         raise validation_error("Invalid SequenceNumber for the shard")

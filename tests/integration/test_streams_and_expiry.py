@@ -92,7 +92,19 @@ def test_reading_from_a_time(db, client, streams):
 
     assert names_in(read(streams, "AT_TIMESTAMP", Timestamp=times[1])) == ["b", "c"]
     assert names_in(read(streams, "AT_TIMESTAMP", Timestamp=times[1].timestamp() + 1)) == ["c"]
-    assert names_in(read(streams, "AT_TIMESTAMP", Timestamp=0)) == ["a", "b", "c"]
+    assert names_in(read(streams, "AT_TIMESTAMP", Timestamp=1)) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("offset", "names"), [(0.25, ["a"]), (0.2504, ["a"]), (0.2506, []), (0.75, [])]
+)
+def test_a_time_is_read_to_the_nearest_millisecond(db, client, streams, offset, names):
+    db.clock.freeze()
+    second = int(db.clock.now()) + 1
+    db.clock.advance(second + 0.2502 - db.clock.now())
+    put(client, "a")
+
+    assert names_in(read(streams, "AT_TIMESTAMP", Timestamp=second + offset)) == names
 
 
 def test_a_page_holds_at_most_a_megabyte(client, streams):
