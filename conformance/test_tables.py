@@ -92,6 +92,10 @@ BAD_TABLES = {
         definition("pk", None, AttributeDefinitions=attributes(pk="S") * 2),
         plain("Attribute Name is duplicated: pk"),
     ),
+    "a definition twice, before one that is missing": (
+        definition(AttributeDefinitions=attributes(pk="S") * 2),
+        plain("Attribute Name is duplicated: pk"),
+    ),
     "a spare definition": (
         definition(types={"spare": "S"}),
         bad(

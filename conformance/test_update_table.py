@@ -209,7 +209,7 @@ BAD_UPDATES = {
         adding(index("new", "pk", "x"), x="S", y="S"),
         bad(
             "Some index key attributes are not defined in AttributeDefinitions. "
-            "Keys: [pk, x], AttributeDefinitions: [x, y]"
+            "Keys: [x, pk], AttributeDefinitions: [x, y]"
         ),
     ),
     "fewer definitions than keys": (
@@ -245,6 +245,42 @@ def test_a_refused_update_changes_nothing(client, indexed, members, error):
     with raises_aws(*error):
         client.update_table(TableName=indexed, **members)
     assert describe(client, indexed) == before
+
+
+BAD_KEYS = {
+    "a key left undefined": (
+        index("new", "g", "r"),
+        attributes(pk="S", y="S", z="S"),
+        bad(
+            "Some index key attributes are not defined in AttributeDefinitions. "
+            "Keys: [r, g], AttributeDefinitions: [y, z, pk]"
+        ),
+    ),
+    "too few definitions, before a key twice": (
+        index("new", "g", "g"),
+        attributes(g="S"),
+        plain("Invalid KeySchema: Some index key attribute have no definition"),
+    ),
+    "a key twice, before a definition twice": (
+        index("new", "g", "g"),
+        attributes(g="S") * 2,
+        plain("Both the Hash Key and the Range Key element in the KeySchema have the same name"),
+    ),
+    "a definition twice, before a key left undefined": (
+        index("new", "g", "r"),
+        attributes(g="S") * 2,
+        plain("Attribute Name is duplicated: g"),
+    ),
+}
+
+
+@pytest.mark.measured
+@pytest.mark.parametrize(("added", "defined", "error"), BAD_KEYS.values(), ids=BAD_KEYS)
+def test_a_new_indexs_key_is_checked_before_the_table(client, new_name, added, defined, error):
+    with raises_aws(*error):
+        client.update_table(
+            TableName=new_name(), AttributeDefinitions=defined, **index_updates({"Create": added})
+        )
 
 
 @pytest.mark.measured

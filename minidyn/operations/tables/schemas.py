@@ -1,6 +1,8 @@
 """The rules for the keys, attribute definitions and indexes in a request, in AWS's order."""
 
 from collections.abc import Collection, Iterator
+from functools import reduce
+from math import ceil
 
 from minidyn.api.error_formats import listed
 from minidyn.api.parameters import first_repeat
@@ -12,7 +14,7 @@ from minidyn.values import Json
 GLOBAL, LOCAL, VECTOR = IndexKind.GLOBAL.value, IndexKind.LOCAL.value, IndexKind.VECTOR.value
 
 INDEX_LIMITS = {GLOBAL: 20, LOCAL: 5, VECTOR: 5}
-TOO_FEW_DEFINITIONS = "Invalid KeySchema: Some index key attribute have no definition"
+_TOO_FEW_DEFINITIONS = "Invalid KeySchema: Some index key attribute have no definition"
 _TOO_MANY = {
     GLOBAL: "GlobalSecondaryIndex count exceeds the per-table limit of 20",
     LOCAL: "Number of LocalSecondaryIndexes exceeds per-table limit of 5",
@@ -53,10 +55,8 @@ def _key_names(owner: Json) -> list[str]:
 def check_schema(request: Json) -> None:
     """Check everything about a CreateTable request's keys and indexes."""
     defined = attribute_types(request)
-    if len(request["KeySchema"]) > len(request["AttributeDefinitions"]):
-        raise validation_error(TOO_FEW_DEFINITIONS)
+    _check_definitions(request, request)
     _check_key(request, defined)
-    check_no_attribute_repeats(request)
     for index in request.get(GLOBAL, ()):
         _check_no_key_repeats(index)
     for kind in (LOCAL, GLOBAL, VECTOR):
@@ -71,12 +71,21 @@ def check_schema(request: Json) -> None:
     for index in request.get(LOCAL, ()):
         _check_local_index(index, request, defined)
     for index in request.get(GLOBAL, ()):
-        check_global_index(index, defined)
+        _check_global_index(index, defined)
     for index in request.get(VECTOR, ()):
         check_vector_index(index, defined)
     if name := first_repeat(index["IndexName"] for index in indexes_of(request)):
         raise validation_error(f"{INVALID}Duplicate index name: {name}")
     check_indexes_together(request)
+
+
+def _check_definitions(owner: Json, request: Json) -> None:
+    """What AWS checks first of a new table's key, or of an added GSI's."""
+    if len(owner["KeySchema"]) > len(request["AttributeDefinitions"]):
+        raise validation_error(_TOO_FEW_DEFINITIONS)
+    if _is_pair(owner):
+        _check_no_key_repeats(owner)
+    check_no_attribute_repeats(request)
 
 
 def check_no_attribute_repeats(request: Json) -> None:
@@ -118,20 +127,34 @@ def _check_key(owner: Json, defined: Collection[str]) -> None:
 def _defined_key_names(owner: Json, defined: Collection[str]) -> list[str]:
     names = _key_names(owner)
     if len(set(names)) > len(defined):
-        raise validation_error(TOO_FEW_DEFINITIONS)
+        raise validation_error(_TOO_FEW_DEFINITIONS)
     if any(name not in defined for name in names):
         raise validation_error(
             INVALID + "Some index key attributes are not defined in AttributeDefinitions. "
-            f"Keys: {listed(names)}, AttributeDefinitions: {listed(defined)}"
+            f"Keys: {_as_java_set(names)}, AttributeDefinitions: {_as_java_set(defined)}"
         )
     return names
 
 
+def _as_java_set(names: Collection[str]) -> str:
+    """The names as AWS lists them: by bucket, in a hash set that is at most three quarters full."""
+    buckets = 1 << (ceil(len(names) / 0.75) - 1).bit_length()
+
+    def bucket(name: str) -> int:
+        code = reduce(lambda code, character: (31 * code + ord(character)) % 2**32, name, 0)
+        return (code ^ code >> 16) % buckets
+
+    return listed(sorted(names, key=bucket))
+
+
+def _is_pair(owner: Json) -> bool:
+    return [element["KeyType"] for element in owner["KeySchema"]] == ["HASH", "RANGE"]
+
+
 def _check_no_key_repeats(index: Json) -> None:
     if first_repeat(_key_names(index)):
-        is_pair = [element["KeyType"] for element in index["KeySchema"]] == ["HASH", "RANGE"]
         several = "The KeySchema contains multiple key attributes with the same name"
-        raise validation_error(_SAME_HASH_AND_RANGE if is_pair else several)
+        raise validation_error(_SAME_HASH_AND_RANGE if _is_pair(index) else several)
 
 
 def _check_starts_with_hash(owner: Json) -> None:
@@ -157,7 +180,18 @@ def _check_local_index(index: Json, table: Json, defined: Collection[str]) -> No
     _check_projection(index["Projection"])
 
 
-def check_global_index(index: Json, defined: Collection[str]) -> None:
+def check_added_global_index(index: Json, request: Json) -> None:
+    """Check a GSI against its request, which must define even the keys that the table has."""
+    if "AttributeDefinitions" not in request:
+        raise validation_error(
+            f"{INVALID}AttributeDefinitions is not specified for index: {index['IndexName']}"
+        )
+    check_key_length(index, 2 * _KEY_ATTRIBUTES)
+    _check_definitions(index, request)
+    _check_global_index(index, attribute_types(request))
+
+
+def _check_global_index(index: Json, defined: Collection[str]) -> None:
     check_key_length(index, 2 * _KEY_ATTRIBUTES)
     roles = [element["KeyType"] for element in index["KeySchema"]]
     _defined_key_names(index, defined)

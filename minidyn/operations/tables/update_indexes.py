@@ -69,14 +69,8 @@ def check_request(request: Json) -> None:
         if listed.member in request:
             _check_entries(request[listed.member], listed)
     for action in _actions(request):
-        if (action.kind, action.verb) != (IndexKind.GLOBAL, "Create"):
-            continue
-        if "AttributeDefinitions" not in request:
-            raise validation_error(
-                f"{INVALID}AttributeDefinitions is not specified for index: {action.name}"
-            )
-        if not request["AttributeDefinitions"]:
-            raise validation_error(schemas.TOO_FEW_DEFINITIONS)
+        if (action.kind, action.verb) == (IndexKind.GLOBAL, "Create"):
+            schemas.check_added_global_index(action.asked, request)
 
 
 def _check_entries(entries: list[Json], listed: _List) -> None:
@@ -143,15 +137,14 @@ def _with_index(
 
 
 def _check_addition(table: Table, request: Json, action: Action) -> None:
-    # The request itself must define the new index's keys, even those that the table has.
     defined = schemas.attribute_types(request)
-    schemas.check_no_attribute_repeats(request)
     mode = throughput.mode_asked(request, table.definition)
     if action.kind is IndexKind.VECTOR:
+        schemas.check_no_attribute_repeats(request)
         schemas.check_vector_index(action.asked, defined)
         check_vectors_allowed(mode)
     else:
-        _check_new_global_index(action, defined, mode)
+        _check_new_throughput(action, mode)
     if action.name in table.indexes:
         raise validation_error("Attempting to create an index which already exists")
     _check_types_kept(action.asked, table.definition.attribute_types, defined)
@@ -161,8 +154,7 @@ def _check_addition(table: Table, request: Json, action: Action) -> None:
     schemas.check_indexes_together(_with_index(table.definition, request, action, now=0).to_json())
 
 
-def _check_new_global_index(action: Action, defined: dict[str, str], mode: BillingMode) -> None:
-    schemas.check_global_index(action.asked, defined)
+def _check_new_throughput(action: Action, mode: BillingMode) -> None:
     if mode is BillingMode.PROVISIONED and "ProvisionedThroughput" not in action.asked:
         raise validation_error(
             INVALID + "Both ReadCapacityUnits and WriteCapacityUnits must be specified "
