@@ -82,6 +82,10 @@ BAD_TAGS = {
         tags(("AWS:a", "")),
         "Tag Key cannot be prefixed with aws:, Key: AWS:a",
     ),
+    "a reserved key with a long s": (
+        tags(("aw\N{LATIN SMALL LETTER LONG S}:a", "")),
+        "One or more parameter values were invalid",
+    ),
     "a key twice": (
         tags(("a", "1"), ("a", "2")),
         "Duplicate Tag Keys provided as input: Duplicate Tag Key found a",

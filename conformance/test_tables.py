@@ -277,8 +277,29 @@ def test_an_arn_of_another_region_or_account_is_refused(client, table):
             PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": False},
         )
     assert "Invalid AWS region" in str(caught.value)
-    with raises_aws("AccessDeniedException", "Access is denied"):
-        describe(client, arn.replace(account, "000000000000"))
+    for call in (client.describe_table, client.list_backups):
+        with raises_aws("AccessDeniedException", "Access is denied"):
+            call(TableName=arn.replace(account, "000000000000"))
+
+
+@pytest.mark.measured
+def test_an_arn_that_no_table_could_have_is_refused(client, table):
+    arn = describe(client, table)["TableArn"]
+    pattern = "must satisfy regular expression pattern: [a-zA-Z0-9_.-]+"
+    for named, constraint in {
+        f"{arn}\0": f"Table name of ARN {pattern}",
+        f"{arn}/index/abc": "Valid ARN format is "
+        "'arn:<awsPartition>:<vendor>:<region>:<subscriber>:resourceType/resourceName', "
+        "where Resource name must have length less than or equal to 255, "
+        f"Resource name must have length greater than or equal to 3, Resource name {pattern}",
+    }.items():
+        with refused(
+            f"{ENVELOPE}Value '{named}' at 'tableName' failed to satisfy constraint: {constraint}"
+        ):
+            describe(client, named)
+    bucket = arn.replace(":dynamodb:", ":s3:")
+    with refused(f"{ENVELOPE}Invalid vendor code in '{bucket}'"):
+        describe(client, bucket)
 
 
 @pytest.mark.measured

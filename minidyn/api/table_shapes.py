@@ -8,9 +8,9 @@ from minidyn.api.error_formats import ErrorStyle, listed
 from minidyn.api.item_shapes import NAME, NAME_PATTERN
 from minidyn.api.registry import DYNAMODB, Handler, operation
 from minidyn.api.shapes import Choice, Flag, ListOf, Long, Shape, Structure, Text, Violation
-from minidyn.errors import validation_error
+from minidyn.errors import ENVELOPE, validation_error
 from minidyn.values import Json
-from minidyn.values.arns import table_name
+from minidyn.values.arns import WRONG_SERVICE, table_arn_flaw, table_name
 
 NAME_LENGTH = "TableName must be at least 3 characters long and at most 255 characters long"
 NAME_REQUIRED = "The parameter 'TableName' is required but was not present in the request"
@@ -28,6 +28,11 @@ class _TableName(Text):
 
     def read(self, raw: Any, violations: list[Violation]) -> str:
         text = Text().read(raw, violations)
+        if flaw := table_arn_flaw(text):
+            bare = validation_error(f"{ENVELOPE}{flaw} in '{text}'")
+            replacement = bare if flaw == WRONG_SERVICE else None
+            violations.append(Violation(flaw, f"'{text}'", self._RANK, replacement))
+            return text
         name = table_name(text)
         rules = list(self.broken_bounds(name_length(name)))
         rules += Text(pattern=NAME_PATTERN).broken_rules(name)

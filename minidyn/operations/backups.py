@@ -80,6 +80,8 @@ def list_backups(context: Context, request: Json) -> Json:
             f"{INVALID_REQUEST}Time range lower bound must be less than or equal to upper bound"
         )
     name, kind = table_name(request.get("TableName", "")), request.get("BackupType", "USER")
+    # The table may be gone, but an ARN from elsewhere is still refused.
+    context.find_table(request.get("TableName", ""))
     if start := request.get("ExclusiveStartBackupArn", ""):
         _check_start(context, start, name)
     found = {

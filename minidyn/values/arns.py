@@ -14,6 +14,15 @@ _ARN = re.compile(r"arn:([^:]*):([^:]*):([^:]*):([^:]*):(.+)", re.DOTALL)
 _TABLE = re.compile(r"table/([^/]+)")
 _KIND = re.compile(r"(?:table/[^/]+/(?!table/))?([^/]+)/[^/]+")
 TIMED_ID = re.compile("[0-9]+-[0-9a-f]{8}")
+WRONG_SERVICE = "Invalid vendor code"
+_NAME = "[a-zA-Z0-9_.-]+"
+_TABLE_FORMAT = (
+    "Valid ARN format is "
+    "'arn:<awsPartition>:<vendor>:<region>:<subscriber>:resourceType/resourceName', "
+    "where Resource name must have length less than or equal to 255, "
+    "Resource name must have length greater than or equal to 3, "
+    f"Resource name must satisfy regular expression pattern: {_NAME}"
+)
 _PARTITIONS = {"cn-": "aws-cn", "us-gov-": "aws-us-gov"}
 
 
@@ -65,6 +74,20 @@ def parse_arn(text: str, kind: str | None = None, service: str = "dynamodb") -> 
 def table_name(name_or_arn: str) -> str:
     arn = parse_arn(name_or_arn, "table")
     return arn.table if arn else name_or_arn
+
+
+def table_arn_flaw(text: str) -> str | None:
+    """If `text` is an ARN that no table could have, the constraint that AWS says it breaks."""
+    arn = split_arn(text)
+    if arn is None:
+        return None
+    if not _TABLE.fullmatch(arn.resource):
+        return _TABLE_FORMAT
+    if arn.service != "dynamodb":
+        return WRONG_SERVICE
+    if not re.fullmatch(_NAME, arn.table):
+        return f"Table name of ARN must satisfy regular expression pattern: {_NAME}"
+    return None
 
 
 def region_of(arn: str) -> str:

@@ -129,6 +129,9 @@ def tags_asked(tags: list[Json]) -> dict[str, str]:
             raise validation_error(
                 f"The Tag Value provided is invalid, Value: {tag.get('Value', 'null')}"
             )
+    # AWS checks the prefix again in capitals, where a long s is an S.
+    if any(tag["Key"].upper().startswith("AWS:") for tag in tags):
+        raise validation_error(INVALID.removesuffix(": "))
     if key := first_repeat(tag["Key"] for tag in tags):
         raise validation_error(
             f"Duplicate Tag Keys provided as input: Duplicate Tag Key found {key}"
