@@ -1,7 +1,9 @@
 """ImportTable, DescribeImport and ListImports."""
 
+import re
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 from minidyn.api.item_shapes import NAME
 from minidyn.api.paging import token_page
@@ -38,6 +40,7 @@ _SUMMARY_MEMBERS = (
     *("InputFormat", "StartTime", "EndTime"),
 )
 _PAGE_LENGTH = 25
+_NUMBER = re.compile(r"[+-]?(?=\.?\d)\d*+(?:\.\d*+)?(?:[eE][+-]?(?=\d)0*+(\d{0,10}))?")
 
 _CSV = Structure(
     "CsvOptions",
@@ -104,7 +107,7 @@ def _plan(context: Context, request: Json) -> JobPlan:
     def work(_: Job) -> JobResult:
         objects = context.database.transfers.read(Location.of(request["S3BucketSource"]), format)
         table = add_table(context, definition)
-        result = _fill(common.service_context(context), table, objects)
+        result = _fill(common.service_context(context), table, objects, format)
         activate(context, table)
         return result
 
@@ -136,7 +139,9 @@ def _format(request: Json) -> Format:
     return Format(name, compression)
 
 
-def _fill(service: Context, table: Table, objects: Iterable[InputObject]) -> JobResult:
+def _fill(
+    service: Context, table: Table, objects: Iterable[InputObject], format: Format
+) -> JobResult:
     """Put every record. One bad item fails the import, but the table keeps all the good ones."""
     processed = imported = size = 0
     failure = None
@@ -145,7 +150,10 @@ def _fill(service: Context, table: Table, objects: Iterable[InputObject]) -> Job
             size += source.size
             for record in source.records:
                 processed += 1
-                imported += _put(service, table, record)
+                if _put(service, table, record):
+                    imported += 1
+                elif format.name == "DYNAMODB_JSON" and _has_unreadable_number(record):
+                    break
     except TransferError as error:
         failure = error
     if imported < processed and not failure:
@@ -164,3 +172,22 @@ def _put(service: Context, table: Table, record: Json | BadRecord) -> bool:
     service.changes.clear()
     service.charges.clear()
     return True
+
+
+def _has_unreadable_number(record: Json | BadRecord) -> bool:
+    """Such a number ends its object, as a syntax error does. One only out of range does not."""
+    pending: list[Any] = [record]
+    while pending:
+        match pending.pop():
+            case {"N": str(text)}:
+                number = _NUMBER.fullmatch(text)
+                # An import reads the exponent into 32 bits.
+                if not number or int(number[1] or 0) >= 2**31:
+                    return True
+            case {"NS": list(texts)}:
+                pending += [{"N": text} for text in texts]
+            case dict(members):
+                pending += members.values()
+            case list(elements):
+                pending += elements
+    return False
