@@ -39,6 +39,8 @@ class JobResult(NamedTuple):
     status: JobStatus
     figures: Json
     """The members that the job's description gains, such as its counts."""
+    is_immediate: bool = False
+    """True if the reply that starts the job already shows it."""
 
     @classmethod
     def of(cls, figures: Json, failure: TransferError | None = None) -> "JobResult":
@@ -155,6 +157,8 @@ def start_job(context: Context, kind: type[Job], request: Json, plan: Callable[[
             result = JobResult.of({}, error)
         for arn in sorted(stored, key=id_of)[: 1 - KEPT_JOBS]:
             context.store.put_metadata(context.namespace, kind.metadata_kind(), arn, None)
+        if result.is_immediate:
+            job = replace(job, ends_at=job.started_at).ending_with(result)
         save_job(context, job.ending_with(result))
         return job
 

@@ -210,6 +210,24 @@ def test_a_bad_item_is_skipped_and_a_bad_line_ends_its_file(db, saved):
     assert [item["pk"] for item in db.items("copy")] == ["a", "b", "d"]
 
 
+@pytest.mark.parametrize(
+    ("value", "kept"),
+    [
+        (N("1e126"), ["a", "c"]),
+        (N("1e2147483647"), ["a", "c"]),
+        (N("1e2147483648"), ["a"]),
+        (N("7e"), ["a"]),
+        ({"L": [{"NS": ["1e126", "seven"]}]}, ["a"]),
+    ],
+)
+def test_a_number_out_of_range_is_skipped_and_one_unreadable_ends_its_file(db, saved, value, kept):
+    items = [{"pk": S("a")}, {"pk": S("b"), "v": value}, {"pk": S("c")}]
+    saved(lines(*({"Item": item} for item in items)), "bucket/in/1")
+
+    assert import_(db)["ErrorCount"] == 1
+    assert [item["pk"] for item in db.items("copy")] == kept
+
+
 def test_an_import_makes_a_new_table_even_from_nothing(db):
     assert (import_(db)["ImportStatus"], db.items("copy")) == ("COMPLETED", [])
     with raises_aws("ResourceInUseException", "Table already exists: copy"):
@@ -245,12 +263,25 @@ def test_a_bulk_put_takes_the_write_path_and_reports_what_failed(db, saved, tmp_
     assert db.items("app") == [{"pk": "new"}, {"pk": "taken"}]
     assert len(db.stream_events("app")["Records"]) == 1
     reports = {p.parent.name: gzip.decompress(p.read_bytes()) for p in tmp_path.rglob("*.json.gz")}
-    assert {
-        kind: json.loads(line)["itemLocation"]["itemIndex"] for kind, line in reports.items()
-    } == {
-        "condition-check-failures": 1,
-        "errors": 2,
-    }
+    failed, error = (json.loads(reports[kind]) for kind in ("condition-check-failures", "errors"))
+    assert [line["itemLocation"]["itemIndex"] for line in (failed, error)] == [1, 2]
+    assert failed["newImage"] == {"Item": guarded["Item"]}
+    assert failed["oldImage"]["Item"]["pk"] == S("taken")
+    assert error["newImage"] == {"Item": {"n": N(1)}}
+
+
+def test_a_bulk_put_reports_an_item_too_deep_to_echo(db, saved):
+    deep = b'{"L":[' * 200 + b"]}" * 200
+    saved(b'{"Item":{"pk":{"S":"a"},"v":%b}}' % deep, "bucket/in/items")
+
+    assert bulk_put(db)["FailedItemCount"] == 1
+
+
+def test_a_bulk_put_that_cannot_list_its_input_fails_at_once():
+    job = bulk_put(emulator(transition_seconds=30))
+
+    assert (job["BulkOperationStatus"], job["EndTime"]) == ("FAILED", job["StartTime"])
+    assert {"ProcessedInputBytes", "TotalInputBytes"}.isdisjoint(job)
 
 
 def test_a_job_lasts_a_transition_and_can_be_cancelled_meanwhile(tmp_path):
@@ -265,6 +296,8 @@ def test_a_job_lasts_a_transition_and_can_be_cancelled_meanwhile(tmp_path):
     db.clock.advance(31)
     (listed,) = client.list_bulk_operations()["BulkOperationsSummaryList"]
     assert listed["BulkOperationStatus"] == "CANCELLED"
+    with raises_aws("ValidationException"):
+        client.cancel_bulk_operation(BulkOperationArn=job["BulkOperationArn"])
 
 
 def test_jobs_and_their_tables_are_rolled_back(db):

@@ -16,6 +16,7 @@ INTENDED = {
         "*.ExpressionAttributeNames[[]]: bounds",
         "*.AttributesToGet[[]]: bounds",
         "*Input.BackupArn: bounds",
+        "*Input.BulkOperationArn: bounds",
         "ListStreamsInput.TableName: bounds",
         "SearchVectorsInput.*: required",
         "Tag.*",

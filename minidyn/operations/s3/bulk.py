@@ -9,15 +9,18 @@ An operation's report goes under [PREFIX/]AWSDynamoDB/BulkOperation/:
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+
+import orjson
 
 from minidyn import limits
 from minidyn.api.paging import token_page
 from minidyn.api.registry import operation
 from minidyn.api.request_arns import arn_of_kind
 from minidyn.api.shapes import Choice, ListOf, Long, Structure, Text
-from minidyn.api.table_shapes import ARN, TABLE_NAME
+from minidyn.api.table_shapes import TABLE_NAME
 from minidyn.engine import lifecycle
 from minidyn.engine.context import Context
 from minidyn.engine.jobs import (
@@ -31,7 +34,7 @@ from minidyn.engine.jobs import (
     save_job,
     start_job,
 )
-from minidyn.engine.tables import changeable_table
+from minidyn.engine.tables import changeable_table, existing_table
 from minidyn.engine.transfers import BadRecord, Format, InputObject, Location, TransferError
 from minidyn.errors import INVALID_REQUEST, DynamoError, in_use, validation_error
 from minidyn.operations.s3 import common
@@ -47,6 +50,8 @@ _STATUS = "BulkOperationStatus"
 _PAGE_LENGTH = 10
 _IP_ADDRESS = re.compile(r"[0-9]+(\.[0-9]+){3}")
 _TOKEN = Structure("Request", ClientToken=Text(most=1024).required)
+_ARN = Text().required
+"""AWS judges its length with the rest of its form, in `_existing`."""
 
 _INPUT = Structure(
     "InputS3Configuration",
@@ -72,12 +77,13 @@ _OUTPUT = Structure(
     PerformanceTier=Choice("STANDARD", "ACCELERATED"),
 )
 def start_bulk_put_items(context: Context, request: Json) -> Json:
+    existing_table(context, request["TableName"])
     _check_request(request)
     job = start_job(context, BulkOperation, request, partial(_plan, context, request))
     return {"BulkOperationDescription": job.describe()}
 
 
-@operation("DescribeBulkOperation", BulkOperationArn=ARN.required)
+@operation("DescribeBulkOperation", BulkOperationArn=_ARN)
 def describe_bulk_operation(context: Context, request: Json) -> Json:
     job = _existing(context, request["BulkOperationArn"])
     return {"BulkOperationDescription": job.describe()}
@@ -97,11 +103,15 @@ def list_bulk_operations(context: Context, request: Json) -> Json:
     return token_page("BulkOperationsSummaryList", summaries, token, limit, descending=True)
 
 
-@operation("CancelBulkOperation", BulkOperationArn=ARN.required)
+@operation("CancelBulkOperation", BulkOperationArn=_ARN)
 def cancel_bulk_operation(context: Context, request: Json) -> Json:
     """Mark an operation as cancelled, if it has not ended. That undoes none of its writes."""
     job = _existing(context, request["BulkOperationArn"])
     # A job ends at once by default, where on AWS it would still be running and take this call.
+    if job.has_ended and context.transition_seconds:
+        raise validation_error(
+            f"{INVALID_REQUEST}Operation already in terminal state: {job.status}"
+        )
     if not job.has_ended:
         reason = TransferError("RequestCancelled", "The request was cancelled")
         figures = JobResult.of(lifecycle.eventual(job).figures, reason).figures
@@ -119,8 +129,13 @@ def _plan(context: Context, request: Json) -> JobPlan:
     context.database.transfers.check_supported(format)
 
     def work(job: Job) -> JobResult:
+        try:
+            objects = context.database.transfers.read(Location.of(source), format)
+        except TransferError as error:
+            counts = {"ProcessedItemCount": 0, "FailedItemCount": 0}
+            return JobResult.of(counts, error)._replace(is_immediate=True)
         bulk = _BulkPut(context, table)
-        bulk.write(Location.of(source), format)
+        bulk.write(source["S3Bucket"], objects)
         folder = f"BulkOperation/{context.database.options.account_id}:{id_of(job.arn)}"
         bulk.report(request["OutputS3Configuration"], folder)
         if bulk.errors and not bulk.failure:
@@ -148,11 +163,18 @@ def _check_request(request: Json) -> None:
     for member in ("InputS3Configuration", "OutputS3Configuration"):
         if "S3Bucket" not in request[member] or _IP_ADDRESS.fullmatch(request[member]["S3Bucket"]):
             raise validation_error(f"{INVALID_REQUEST}{member}.S3Bucket is invalid")
-    common.check_encryption(output)
-    if output.get("S3SseAlgorithm") == "KMS" and "S3SseKmsKeyId" not in output:
-        raise validation_error(
-            INVALID_REQUEST + "S3SseKmsKeyId is required when S3SseAlgorithm is KMS"
-        )
+    _check_encryption(output.get("S3SseAlgorithm"), "S3SseKmsKeyId" in output)
+
+
+def _check_encryption(algorithm: str | None, has_key: bool) -> None:
+    key, kind = "OutputS3Configuration.S3SseKmsKeyId", "OutputS3Configuration.S3SseAlgorithm"
+    problems: dict[tuple[str | None, bool], str] = {
+        ("KMS", False): f"{key} cannot be empty for when {kind} is 'KMS'",
+        ("AES256", True): f"Cannot provide {key} when {kind} is 'AES256'",
+        (None, True): f"{kind} is required when {key} is provided",
+    }
+    if problem := problems.get((algorithm, has_key)):
+        raise validation_error(INVALID_REQUEST + problem)
 
 
 def _check_table(context: Context, table: Table, request: Json) -> None:
@@ -196,11 +218,11 @@ class _BulkPut:
         self._processed = self._input_size = 0
         self._usage: Counter[Index | None] = Counter()
 
-    def write(self, source: Location, format: Format) -> None:
+    def write(self, bucket: str, objects: Iterable[InputObject]) -> None:
         try:
-            for stored in self._transfers.read(source, format):
+            for stored in objects:
                 self._write_object(
-                    str(Arn(self._partition, "s3", "", "", f"{source.bucket}/{stored.key}")), stored
+                    str(Arn(self._partition, "s3", "", "", f"{bucket}/{stored.key}")), stored
                 )
         except TransferError as error:
             self.failure = error
@@ -258,13 +280,13 @@ class _BulkPut:
         except DynamoError as error:
             if error.code == "ItemCollectionSizeLimitExceededException":
                 raise TransferError(f"DynamoDB{error.code}", str(error.message)) from None
+            line = _line(place, error.message) | _new_image(record["Item"])
             if service.failed_conditions:
-                failed = service.failed_conditions.pop()
-                images = {"newImage": failed.resolved.write.attributes, "oldImage": failed.stored}
-                present = {name: image for name, image in images.items() if image}
-                self._failed_conditions.append(_line(place, error.message) | present)
+                stored = service.failed_conditions.pop().stored
+                old = {"oldImage": {"Item": stored}} if stored else {}
+                self._failed_conditions.append(line | old)
             else:
-                self.errors.append(_line(place, error.message))
+                self.errors.append(line)
         for charge in service.charges:
             units = int(charge.units) * limits.WRITE_UNIT_SIZE
             self._usage[charge.index] += units + charge.vector_bytes
@@ -291,6 +313,16 @@ def _structured(raw: Json) -> Json | BadRecord:
         return common.CONDITIONAL_RECORD.check(raw)
     except DynamoError as error:
         return BadRecord(error.message or error.code, ends_object=True)
+
+
+def _new_image(item: Json) -> Json:
+    """A refused item as a report echoes it, unless it is nested too deep to be written."""
+    image = {"newImage": {"Item": item}}
+    try:
+        orjson.dumps(image)
+    except orjson.JSONEncodeError:
+        return {}
+    return image
 
 
 def _line(place: Json, message: str | None) -> Json:

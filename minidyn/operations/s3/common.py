@@ -8,7 +8,6 @@ from minidyn.api.parameters import write_of
 from minidyn.api.shapes import Attributes, Choice, Integer, Shape, Structure, Text
 from minidyn.engine.context import Context
 from minidyn.engine.writes import Verb, perform, resolve_write
-from minidyn.errors import INVALID_REQUEST, validation_error
 from minidyn.storage.tables import Table
 from minidyn.values import Json
 
@@ -51,13 +50,6 @@ CONDITIONAL_RECORD = Structure(
     ExpressionAttributeNames=item_shapes.NAMES,
     ExpressionAttributeValues=item_shapes.VALUES,
 )
-
-
-def check_encryption(output: Json) -> None:
-    if "S3SseKmsKeyId" in output and output.get("S3SseAlgorithm") != "KMS":
-        raise validation_error(
-            INVALID_REQUEST + "KMS Key Id is not supported for this encryption type"
-        )
 
 
 def service_context(context: Context) -> Context:

@@ -62,7 +62,10 @@ _BOTH_IMAGES = "NEW_AND_OLD_IMAGES"
     ),
 )
 def export_table_to_point_in_time(context: Context, request: Json) -> Json:
-    common.check_encryption(request)
+    if "S3SseKmsKeyId" in request and request.get("S3SseAlgorithm") != "KMS":
+        raise validation_error(
+            INVALID_REQUEST + "KMS Key Id is not supported for this encryption type"
+        )
     _check_type(request)
     job = start_job(context, Export, request, partial(_plan, context, request))
     return {"ExportDescription": job.describe()}
