@@ -339,3 +339,12 @@ def test_no_more_than_ten_violations_are_listed(client):
     message = caught.value.response["Error"]["Message"]
     assert message.startswith("10 validation errors detected: ")
     assert message.count(MUST) == 10
+
+
+@pytest.mark.measured
+def test_the_arn_of_another_service_is_echoed_whole(client, table):
+    arn = client.describe_table(TableName=table)["Table"]["TableArn"].replace("dynamodb", "s3", 1)
+    with refused(
+        f"{ENVELOPE}Value '{arn}' at 'tableName' failed to satisfy constraint: Invalid vendor code"
+    ):
+        client.get_item(TableName=arn, Key=KEY)

@@ -17,7 +17,7 @@ from minidyn.api.shapes import (
     Violation,
 )
 from minidyn.errors import ENVELOPE, Stage, validation_error
-from minidyn.values.arns import table_name
+from minidyn.values.arns import table_arn_flaw, table_name
 
 NAME_PATTERN = "[a-zA-Z0-9_.-]+"
 NAME = Text(3, 255, NAME_PATTERN)
@@ -36,7 +36,10 @@ class TableName(Shape):
     def read(self, raw: Any, violations: list[Violation]) -> Any:
         if type(raw) is str and is_valid_name(raw):
             return raw
-        name = table_name(_ANY_TEXT.read(raw, violations))
+        if flaw := table_arn_flaw(_ANY_TEXT.read(raw, violations)):
+            violations.append(Violation(flaw, f"'{raw}'", self.rank))
+            return raw
+        name = table_name(raw)
         rules = (
             list(NAME.broken_rules(name)) if name else ["have length greater than or equal to 1"]
         )
