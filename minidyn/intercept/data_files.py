@@ -8,18 +8,22 @@ a folder in `AWS_DATA_PATH` is read afresh, and takes precedence as it always do
 import os
 import pickle
 from collections.abc import Iterator, MutableMapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import boto3
 import botocore
 from botocore.loaders import JSONFileLoader, Loader
 
-from minidyn.intercept.routes import Original
+from minidyn.intercept.routes import SERVICES, Original
 
 _BUNDLED = tuple(f"{Path(each.__file__).with_name('data')}{os.sep}" for each in (botocore, boto3))
 _pickles: dict[str, bytes] = {}
+_models: WeakKeyDictionary[Any, dict[int, Any]] = WeakKeyDictionary()
+"""For each session's loader, its service models, by the identity of their JSON."""
 
 
 def load_file(original: Original, file_loader: Any, file_path: str) -> Any:
@@ -38,6 +42,18 @@ def list_available_services(original: Original, loader: Any, type_name: str) -> 
         look = _services_in if _is_bundled(folder) else _services_in.__wrapped__
         services.update(look(original, folder, type_name))
     return sorted(services)
+
+
+def load_service_model(
+    original: Original, creator: Any, service_name: str, *arguments: Any, **keywords: Any
+) -> Any:
+    """One session's clients share a model's JSON, so they can share the shapes made from it."""
+    model = original(creator, service_name, *arguments, **keywords)
+    if service_name in SERVICES:
+        with suppress(AttributeError):
+            models = _models.setdefault(creator._loader, {})
+            return models.setdefault(id(model._service_description), model)
+    return model
 
 
 @cache

@@ -13,7 +13,7 @@ from functools import cache, partial, wraps
 from typing import Any, NamedTuple
 
 import botocore
-from botocore.client import BaseClient
+from botocore.client import BaseClient, ClientCreator
 from botocore.endpoint import Endpoint
 from botocore.hooks import BaseEventHooks, EventAliaser
 from botocore.loaders import JSONFileLoader, Loader
@@ -43,6 +43,7 @@ _PATCH_POINTS = (
     PatchPoint(Waiter, "wait", waiters.wait),
     _shortcut(BaseClient, "_convert_to_request_dict", encoding.encode_request),
     _shortcut(BaseEventHooks, "_verify_accept_kwargs", events.verify_accepts_keywords),
+    _shortcut(ClientCreator, "_load_service_model", data_files.load_service_model),
     _shortcut(EventAliaser, "__init__", events.make_aliaser),
     _shortcut(JSONFileLoader, "load_file", data_files.load_file),
     _shortcut(Loader, "list_available_services", data_files.list_available_services),

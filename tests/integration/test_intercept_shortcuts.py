@@ -10,6 +10,7 @@ from botocore.client import BaseClient
 from botocore.exceptions import ParamValidationError, UnknownServiceError
 from botocore.hooks import BaseEventHooks
 from botocore.loaders import JSONFileLoader, Loader
+from botocore.model import ServiceModel
 
 import minidyn
 from minidyn.intercept import listeners
@@ -72,6 +73,29 @@ def test_a_sessions_change_to_a_model_is_its_own(db):
     session.get_service_data("dynamodb")["shapes"]["ListTablesInput"]["required"] = ["Limit"]
     with pytest.raises(ParamValidationError, match="Limit"):
         tables(session.create_client("dynamodb"))
+    assert tables(boto3.Session().client("dynamodb")) == []
+
+
+def test_only_one_sessions_dynamodb_clients_share_their_shapes(db):
+    def shapes(session, service="dynamodb"):
+        return session.client(service).meta.service_model
+
+    session = boto3.Session()
+    assert shapes(session) is shapes(session)
+    assert shapes(session) is not shapes(boto3.Session())
+    assert shapes(session, "dynamodbstreams").service_name == "dynamodbstreams"
+    assert shapes(session, "sqs") is not shapes(session, "sqs")
+
+
+def test_a_client_is_made_where_a_model_hides_its_json(db, monkeypatch):
+    class Model:
+        def __init__(self, *arguments, **keywords):
+            self.real = ServiceModel(*arguments, **keywords)
+
+        def __getattr__(self, name):
+            return getattr(self.real, name.lstrip("_"))
+
+    monkeypatch.setattr("botocore.client.ServiceModel", Model)
     assert tables(boto3.Session().client("dynamodb")) == []
 
 
