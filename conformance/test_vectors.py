@@ -129,6 +129,25 @@ def test_a_bad_condition(client, table, condition, complaint):
     assert complaint in str(caught.value)
 
 
+def test_a_condition_expands_to_a_megabyte_at_most(client, table):
+    condition = f"tenant = :tenant AND #c IN ({', '.join([':v'] * 100)})"
+    each, rest = divmod(2**20 - len(condition) - len("colour"), 100)
+
+    def search_tenant(size):
+        values = {":tenant": S("t" * size), ":v": S("v" * each)}
+        members = {
+            "ExpressionAttributeNames": {"#c": "colour"},
+            "ExpressionAttributeValues": values,
+        }
+        return search(client, table, SearchConditionExpression=condition, **members)
+
+    assert search_tenant(rest) == []
+    with refused(
+        "Invalid SearchConditionExpression: Expression size has exceeded the maximum allowed size;"
+    ):
+        search_tenant(rest + 1)
+
+
 BAD_VECTORS = {
     "Invalid size for parameter v, Expected: 3, Actual: 2": vector(1, 2),
     "Invalid type for parameter v, Expected: 32-bit floating point number list": S("v"),

@@ -1,7 +1,9 @@
 """A vector search's condition: tests of attributes against values, under AND, OR and NOT."""
 
+import re
 from collections.abc import Mapping, Sequence
 
+from minidyn import limits
 from minidyn.errors import DynamoError, validation_error
 from minidyn.expressions.conditions import Condition, compile_condition
 from minidyn.expressions.key_conditions import KeyTest, attribute_test
@@ -18,10 +20,13 @@ from minidyn.expressions.tree import (
     walk,
 )
 from minidyn.values import Item, Value, type_of
+from minidyn.values.sizes import text_size, value_size
 
 PARAMETER = "SearchConditionExpression"
 _FUNCTIONS = ("attribute_exists", "attribute_not_exists")
 _MOST_TESTS = 50
+_EXPANDED_SIZE = limits.MB
+_PLACEHOLDER = re.compile(r"[#:]\w+", re.ASCII)
 
 
 class SearchCondition:
@@ -83,6 +88,14 @@ class SearchCondition:
     def matches(self, item: Item) -> bool:
         """Unlike a filter, this compares numbers as doubles."""
         return self._rounded.matches(_as_doubles(item))
+
+
+def check_expanded_size(text: str, names: Mapping[str, str], values: Values) -> None:
+    """A name or a value counts each time that the condition, already compiled, uses it."""
+    sizes = {key: text_size(name) for key, name in names.items()}
+    sizes |= {key: value_size(value) for key, value in values.items()}
+    if text_size(text) + sum(sizes[key] for key in _PLACEHOLDER.findall(text)) > _EXPANDED_SIZE:
+        raise _error("Expression size has exceeded the maximum allowed size;")
 
 
 def _as_doubles(values: Values) -> dict[str, Value]:

@@ -16,7 +16,7 @@ from minidyn.engine.key_checks import length_error
 from minidyn.engine.vector_search import Vector, search
 from minidyn.errors import DynamoError, malformed, validation_error
 from minidyn.expressions import Projection
-from minidyn.expressions.search_conditions import PARAMETER, SearchCondition
+from minidyn.expressions.search_conditions import PARAMETER, SearchCondition, check_expanded_size
 from minidyn.storage.indexes import VectorIndex
 from minidyn.values import Item, Json
 from minidyn.values.normalise import normalise_value
@@ -127,7 +127,9 @@ def _read_expressions(request: Json) -> tuple[SearchCondition | None, Projection
     if "ProjectionExpression" in request:
         projection = placeholders.projection(request["ProjectionExpression"])
     if PARAMETER in request:
-        condition = SearchCondition(placeholders.condition(PARAMETER, request[PARAMETER]))
+        text, names = request[PARAMETER], request.get("ExpressionAttributeNames", {})
+        condition = SearchCondition(placeholders.condition(PARAMETER, text))
+        check_expanded_size(text, names, placeholders.values)
     placeholders.check_all_used()
     return condition, projection
 
