@@ -82,7 +82,7 @@ class Pattern:
             given = (key,) if key in _ESCAPES else () if key in SET_KEYS else lookup(key)
             if len(given) != 1 and default is None:
                 return None
-            values += (given[0] if len(given) == 1 else default,)
+            values += (given[0] if len(given) == 1 else default.replace("''", "'"),)
         return values
 
 

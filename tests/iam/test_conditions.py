@@ -76,6 +76,12 @@ def test_a_variable_is_filled_in_as_plain_text(app):
     assert not passes(app, {"Statement": document["Statement"]}, t="a")
 
 
+def test_a_quote_in_a_default_is_written_twice(app):
+    document = only_if("StringEquals", TAG, "${aws:PrincipalTag/absent, 'x''y'}")
+
+    assert [passes(app, document, t=value) for value in ("x'y", "x''y")] == [True, False]
+
+
 def test_a_malformed_variable_is_refused_under_either_version(app):
     for text in "a}", "${ * }", "${$}{", f"${{{TAG} u, '}}x'}}", f"${{{TAG}, 'x''y'}}":
         assert passes(app, only_if("StringNotEquals", TAG, text))
