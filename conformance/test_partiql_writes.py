@@ -341,11 +341,16 @@ def test_a_path_into_a_key_is_refused_early_only_beside_values(sql):
         sql.transact(f"EXISTS({early.replace('DELETE', 'SELECT *')})")
 
 
+def too_deep():
+    value = S("leaf")
+    for _ in range(32):
+        value = {"L": [value]}
+    return value
+
+
 @pytest.mark.measured
 def test_a_parameter_may_be_one_level_too_deep_to_store(sql):
-    deep = S("leaf")
-    for _ in range(32):
-        deep = {"L": [deep]}
+    deep = too_deep()
     sql.run(f"UPDATE $t SET n = 1 {AT_KEY} AND n <> ?", deep)
     for text in (
         "INSERT INTO $t VALUE {'pk': 'b', 'sk': '1', 'n': ?}",
@@ -356,6 +361,20 @@ def test_a_parameter_may_be_one_level_too_deep_to_store(sql):
     with refused("The document path provided in the update expression is invalid for update"):
         sql.run(f"UPDATE $t SET absent.n = ? {AT_KEY}", deep)
     assert sql.items() == [STORED]
+
+
+@pytest.mark.measured
+def test_a_transaction_finds_an_insert_too_deep_with_its_conditions(sql):
+    insert = sql.member("INSERT INTO $t VALUE {'pk': 'b', 'sk': '1', 'n': ?}", too_deep())
+
+    def codes(other):
+        with raises_aws("TransactionCanceledException") as caught:
+            sql.client.execute_transaction(TransactStatements=[sql.member(other), insert])
+        return [reason["Code"] for reason in caught.value.response["CancellationReasons"]]
+
+    false = f"UPDATE $t SET n = 2 {AT_KEY} AND n = 2"
+    assert codes(false) == ["ConditionalCheckFailed", "ValidationError"]
+    assert codes(f"UPDATE absent SET n = 2 {AT_KEY}") == ["ResourceNotFound", "None"]
 
 
 @pytest.mark.measured

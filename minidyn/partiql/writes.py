@@ -5,7 +5,7 @@ UPDATE from creating an item. EXISTS, despite its name, does not need its item.
 """
 
 from minidyn.engine.writes import ResolvedWrite, Verb, Write, resolve_write
-from minidyn.errors import Stage, validation_error
+from minidyn.errors import validation_error
 from minidyn.expressions import KeyTest
 from minidyn.expressions.tree import Node, clauses
 from minidyn.partiql import keys
@@ -13,7 +13,6 @@ from minidyn.partiql.statements import Statement, conjunction
 from minidyn.storage.keys import KeySchema
 from minidyn.storage.tables import Table
 from minidyn.values import Item
-from minidyn.values.normalise import RESULT_TOO_DEEP, is_too_deep
 
 
 def key_named(schema: KeySchema, statement: Statement) -> Item:
@@ -70,8 +69,6 @@ def resolve_statement(
 ) -> ResolvedWrite:
     """`returns_item` asks a failed condition to show the item; an INSERT or EXISTS never does."""
     if statement.verb == "INSERT":
-        if any(map(is_too_deep, statement.item.values())):
-            raise validation_error(RESULT_TOO_DEEP, Stage.SCHEMA)
         return resolve_write(table, Write.put(statement.item, Verb.INSERT))
     if statement.verb == "EXISTS":
         assert statement.where
