@@ -110,6 +110,21 @@ REQUESTS = {
         {"TableName": ABSENT, "Select": "COUNT", "AttributesToGet": ["a"], "Segment": 0},
         "Cannot specify the AttributesToGet when choosing to get only the Count",
     ),
+    "the depth of a transaction's item before its condition": (
+        "transact_write_items",
+        {
+            "TransactItems": [
+                {
+                    "Put": {
+                        "TableName": ABSENT,
+                        "Item": KEY | {"deep": nested(33)},
+                        "ConditionExpression": "a = :first",
+                    }
+                }
+            ]
+        },
+        TOO_DEEP,
+    ),
     "a transaction's condition before the size of its item": (
         "transact_write_items",
         {

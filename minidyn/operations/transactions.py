@@ -104,10 +104,11 @@ def _read_action(entry: Json) -> tuple[str, Write]:
 
 
 def _write_of(verb: Verb, action: Json) -> Write:
-    """`write_of` with a transaction's order of errors: the expressions, then the key or item."""
+    """`write_of` in a transaction's order: an item's values, the expressions, a size or key."""
     try:
         return write_of(verb, action)
     except DynamoError:
+        normalise_item(action.get("Item", {}))
         write_of(verb, {**action, "Key": {}, "Item": {}})
         raise
 
