@@ -221,11 +221,14 @@ def test_a_streams_arn_must_be_of_this_account_partition_and_region(client, stre
     region, account = reader.arn.split(":")[3:5]
     with raises_aws("AccessDeniedException", "Access is denied"):
         streams.describe_stream(StreamArn=reader.arn.replace(account, "000000000000"))
-    for arn in (reader.arn.replace(region, "sa-east-1"), reader.arn.replace(":aws:", ":aws-cn:")):
+    for part, other in {region: "sa-east-1", ":aws:": ":aws-cn:", "dynamodb": "DynamoDB"}.items():
+        arn = reader.arn.replace(part, other)
         with refused("Invalid StreamArn"):
             streams.describe_stream(StreamArn=arn)
         with refused("Invalid StreamArn"):
             client.list_tags_of_resource(ResourceArn=arn)
+        with refused("Invalid StreamArn"):
+            client.untag_resource(ResourceArn=arn, TagKeys=["a?"])
 
 
 @pytest.mark.measured

@@ -13,19 +13,18 @@ _INVALID_STREAM = "Invalid StreamArn"
 
 
 def resource_arn(context: Context, text: str) -> Arn:
-    """Parse an ARN that must be DynamoDB's, and of the caller's account."""
+    """Parse an ARN of any service, which must be of the caller's account."""
     if not text.startswith("arn:"):
         raise validation_error(f"{INVALID}ARNs must start with 'arn:': {text}")
-    if any_arn := split_arn(text):
-        context.check_account(any_arn)
-    if (arn := parse_arn(text)) is None:
+    if (arn := split_arn(text)) is None:
         raise _invalid_table_arn(text)
+    context.check_account(arn)
     return arn
 
 
 def check_own_table(context: Context, arn: Arn) -> None:
     """Refuse an ARN that no table in the caller's region could have."""
-    if not context.is_here(arn) or not is_valid_name(arn.table):
+    if not (parse_arn(str(arn)) and context.is_here(arn) and is_valid_name(arn.table)):
         raise _invalid_table_arn(str(arn))
 
 

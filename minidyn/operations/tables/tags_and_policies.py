@@ -96,6 +96,9 @@ def _arn(context: Context, request: Json) -> Arn:
         )
     if arn.kind not in ("table", "stream"):
         raise validation_error(f"{INVALID}Provided Arn is not a DynamoDB resource arn: {arn}")
+    # AWS judges a stream's ARN before the tags, and a table's after them.
+    if arn.kind == "stream":
+        own_stream(context, str(arn))
     return arn
 
 
