@@ -1,4 +1,7 @@
-"""The console's routes. Those under /_minidyn/console/ are private to its own page."""
+"""The console's routes. Those under /_minidyn/console/ are private to its own page.
+
+Advice and triggers are imported when a page first asks, which keeps them out of a server's launch.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,17 +15,9 @@ from minidyn.engine.context import Context
 from minidyn.engine.database import DEFAULT_ACCESS_KEY, Caller
 from minidyn.errors import DynamoError, not_found
 from minidyn.insight import Insight
-from minidyn.insight.console import (
-    advice_json,
-    calls_json,
-    cost_json,
-    explanation_json,
-    traffic_json,
-)
 from minidyn.protocol import Service
 from minidyn.server.console import actions
 from minidyn.server.console.assets import asset
-from minidyn.server.console.changes import newest_records, triggers_of
 from minidyn.server.console.notations import read_item, write_item
 from minidyn.server.console.partitions import largest_collections
 from minidyn.server.responses import json_body, json_response
@@ -93,11 +88,15 @@ class Console:
         return json_response({"isolate": isolate, "spaces": listed, "shown": shown})
 
     def _requests(self, request: Request) -> Response:
+        from minidyn.insight.console import calls_json
+
         after = request.args.get("after", 0, int) if self._is_this_run(request) else 0
         calls = calls_json(self._insight, max(after, 0), _LISTED_CALLS)
         return json_response(calls | {"run": self._run})
 
     def _explanation(self, request: Request) -> Response:
+        from minidyn.insight.console import explanation_json
+
         if not self._is_this_run(request):
             return json_response({"explanation": "not known: the server has restarted since"})
         number = request.args.get("number", 0, int)
@@ -107,6 +106,8 @@ class Console:
         return request.args.get("run", self._run) == self._run
 
     def _insight_into_table(self, request: Request) -> Response:
+        from minidyn.insight.console import advice_json, cost_json, traffic_json
+
         per_month = request.args.get("per_month", 1.0, float)
         if not 0 <= per_month <= _MOST_REPEATS:
             raise BadRequest(f"per_month must be a number from 0 to {_MOST_REPEATS:,}")
@@ -125,6 +126,8 @@ class Console:
         return json_response(report)
 
     def _stream(self, request: Request) -> Response:
+        from minidyn.server.console.changes import newest_records, triggers_of
+
         with self._database.lock:
             context = Context(self._database, self._caller(request.args.get("space")))
             table = context.table(request.args["table"])
