@@ -26,7 +26,7 @@ ITEM_ACTIONS = frozenset({*_READS, *_WRITES, "BatchWriteItem", "ConditionCheckIt
 _ENCLOSING = (*TRANSACTIONS, "BatchExecuteStatement", "ExecuteTransaction")
 _KEEP_NUMBERS_AS_SENT = (*TRANSACTIONS, *PARTIQL, "BatchWriteItem")
 _ONLY_AWS_KNOWS = (
-    *("aws:principalorg", "aws:resourceorg", "aws:sourceip", "aws:tokenissuetime"),
+    *("aws:principalorg", "aws:resourceorg", "aws:sourceip"),
     *("aws:useragent", "aws:userid", "lambda:sourcefunctionarn"),
 )
 """How the keys start that a real request has, with values that can't be told here."""
@@ -57,7 +57,7 @@ class ConditionKeys:
                 return [*request.get("TagKeys", ()), *self._tags("aws:requesttag")]
             case "aws:requestedregion":
                 return context.caller.region
-            case "aws:currenttime":
+            case "aws:currenttime" | "aws:tokenissuetime":
                 return f"{datetime.fromtimestamp(context.now, UTC):%Y-%m-%dT%H:%M:%SZ}"
             case "aws:epochtime":
                 return str(int(context.now))

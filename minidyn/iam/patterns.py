@@ -25,9 +25,10 @@ PARTITION_KEYS = {
 SET_KEYS = frozenset({*PARTITION_KEYS, "dynamodb:attributes", "aws:tagkeys"})
 """Those that hold a set. As variables they have no value, even for a set of one."""
 
-# Of a key's name, only a tag's own may hold a space.
+# A key's name may start with anything, even `}`, but only a tag's own may hold a space.
+# Every `${` matches, closed or not, so that no text is read twice.
 _VARIABLE = re.compile(
-    r"\$\{\s*+([^\s${},'/]++(?:/[^${},']*+)?|\$)\s*+(?:,\s*+'((?:[^']|'')*+)'\s*+)?\}"
+    r"\$\{\s*+(\S?+[^\s},'/]*+(?:/[^},']*+)?)\s*+(?:,\s*+'((?:[^']|'')*+)'\s*+)?(\}?)"
 )
 _ESCAPES = ("*", "?", "$")
 _SPECIAL = re.compile(r"[*?[]")
@@ -41,10 +42,10 @@ class Pattern:
     def __init__(self, text: str, has_variables: bool = False) -> None:
         self.text = text
         pieces = _VARIABLE.split(text) if has_variables else [text]
-        self._written = tuple(pieces[::3])
+        self._written = tuple(pieces[::4])
         """What stands before, between and after the variables."""
-        keys = (key.strip().casefold() for key in pieces[1::3])
-        self._variables = list(zip(keys, pieces[2::3], strict=True))
+        keys = (key.strip().casefold() for key in pieces[1::4])
+        self._variables = list(zip(keys, pieces[2::4], strict=True))
         self.is_constant = not self._variables
 
     def filled(self, lookup: Lookup) -> str | None:
@@ -74,7 +75,7 @@ class Pattern:
 
     def has_malformed_variable(self) -> bool:
         """IAM refuses one even under the version of its language that has no variables."""
-        return any("${" in text for text in _VARIABLE.split(self.text)[::3])
+        return not all(brace for _, _, brace in _VARIABLE.findall(self.text))
 
     def _values(self, lookup: Lookup) -> tuple[str, ...] | None:
         values: tuple[str, ...] = ()

@@ -83,7 +83,8 @@ def test_a_quote_in_a_default_is_written_twice(app):
 
 
 def test_a_malformed_variable_is_refused_under_either_version(app):
-    for text in "a}", "${ * }", "${$}{", f"${{{TAG} u, '}}x'}}", f"${{{TAG}, 'x''y'}}":
+    odd = "a}", "${ * }", "${$}{", "${}}", "${${aws:username}}", "${a$b}"
+    for text in *odd, f"${{{TAG} u, '}}x'}}", f"${{{TAG}, 'x''y'}}":
         assert passes(app, only_if("StringNotEquals", TAG, text))
     for text in "a${", "${}", "${aws user}", f"${{{TAG}, '}}'", f"${{{TAG}, 'x' 'y'}}":
         for version in "2012-10-17", "2008-10-17":
@@ -284,3 +285,12 @@ def test_the_time_is_the_emulators(app):
     assert passes(app, document)
     app.db.clock.advance(minutes=2)
     assert not passes(app, document)
+
+
+def test_a_session_is_as_new_as_its_call(app):
+    revoked = {"DateLessThan": {"aws:TokenIssueTime": int(app.db.clock.now()) + 60}}
+    document = policy(allow(), allow(effect="Deny", Condition=revoked))
+
+    assert not passes(app, document)
+    app.db.clock.advance(minutes=2)
+    assert passes(app, document)
