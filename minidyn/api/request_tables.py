@@ -13,7 +13,7 @@ from minidyn.errors import DynamoError
 from minidyn.expressions import KeyTest, Path, legacy
 from minidyn.partiql.statements import Statement, bind, outline, parameters_of
 from minidyn.values import Item, Json, members_of
-from minidyn.values.arns import Arn, parse_arn, table_name
+from minidyn.values.arns import Arn, split_arn, table_name
 from minidyn.values.normalise import normalise_item, normalise_value
 
 _ACTIONS = {
@@ -165,7 +165,7 @@ def _statement(members: Json) -> Subject:
 def _resources(operation: str, request: Json) -> Iterator[Subject]:
     # A shard iterator starts with its stream's ARN.
     texts = [*members_of(request, *_ARNS).values(), request.get("ShardIterator", "").split("|")[0]]
-    for arn in map(parse_arn, texts):
+    for arn in map(split_arn, texts):
         if arn and arn.table:
             yield Subject(operation, arn.table, request, arn=arn)
     for name in members_of(request, *_NAMES).values():

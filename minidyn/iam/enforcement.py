@@ -20,7 +20,8 @@ from minidyn.operations.partiql import read_actions
 from minidyn.storage.store import Namespace
 
 _DENIALS_EXPLAINED = 3
-_FIND_A_TABLE_FIRST = ITEM_ACTIONS | {"GetRecords", "SearchVectors"}
+_STREAM_READS = ("DescribeStream", "GetShardIterator", "GetRecords")
+_FIND_A_TABLE_FIRST = ITEM_ACTIONS | {*_STREAM_READS, "SearchVectors"}
 _BEFORE_AUTHORISATION = ("ValidationException", "SerializationException")
 
 
@@ -69,9 +70,9 @@ def _is_harmless(need: Need) -> bool:
     """Whether its handler does nothing with no table to hand. CreateTable's, for one, would."""
     if need.action in _FIND_A_TABLE_FIRST or not need.subjects:
         return True
-    # No call takes an index by its ARN.
-    arn = need.subjects[0].arn
-    return arn is not None and arn.kind == "index"
+    # Only a table or a stream has tags or a policy.
+    members, arn = need.subjects[0].members, need.subjects[0].arn
+    return "ResourceArn" in members and arn is not None and arn.kind not in ("table", "stream")
 
 
 def _check_form(exchange: Exchange) -> None:

@@ -258,6 +258,7 @@ BEFORE_THE_DENIAL = {
         | {"ProjectionExpression": "a", "ExpressionAttributeNames": {"#unused": "b"}},
     ),
     "an index's tags": ("list_tags_of_resource", {"ResourceArn": INDEX}),
+    "a backup's tags": ("list_tags_of_resource", {"ResourceArn": f"{ARN}/backup/1-0123abcd"}),
     "no ARN": ("list_tags_of_resource", {"ResourceArn": "app"}),
 }
 AFTER_THE_DENIAL = {
@@ -270,6 +271,7 @@ AFTER_THE_DENIAL = {
     ),
     "half a key": ("get_item", APP | {"Key": other_key()}),
     "false condition": ("delete_item", ITEM | {"ConditionExpression": "attribute_exists(x)"}),
+    "another service": ("list_tags_of_resource", {"ResourceArn": ARN.replace("dynamodb", "s3")}),
     "existing table": ("create_table", definition(**APP)),
 }
 
@@ -284,6 +286,15 @@ def test_an_error_of_form_comes_first(app, method, asked):
 def test_an_error_of_state_is_hidden(app, method, asked):
     with app.db.role(policy=policy(deny())), denied():
         getattr(app.client, method)(**asked)
+
+
+def test_a_stream_of_another_region_is_invalid_unless_its_tags_are_asked_for(app):
+    arn = f"{ARN}/stream/2026-01-01T00:00:00.000".replace("us-east-1", "us-west-2")
+    with app.db.role(policy=policy(deny())):
+        with raises_aws("ValidationException", "Invalid StreamArn"):
+            app.db.client("dynamodbstreams").describe_stream(StreamArn=arn)
+        with denied():
+            app.client.list_tags_of_resource(ResourceArn=arn)
 
 
 def test_a_batch_refuses_a_select_of_no_whole_key_before_it_denies_it(app):
