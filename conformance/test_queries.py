@@ -196,3 +196,27 @@ def test_a_legacy_key_condition_is_checked_before_the_table_is_found(client, ope
     }
     with refused(INVALID + text):
         client.query(TableName="minidyn-conformance-absent", KeyConditions=conditions)
+
+
+LEGACY_FILTERS = {
+    "an unknown operator": ("eq", [S("a")], "Invalid comparison operator"),
+    "the first value's type": (
+        "BETWEEN",
+        [{"L": []}, N(1)],
+        "ComparisonOperator BETWEEN is not valid for L AttributeValue type",
+    ),
+    "a later value's type": (
+        "BETWEEN",
+        [N(1), {"L": []}],
+        "AttributeValues inside AttributeValueList must be of same type",
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "text"), LEGACY_FILTERS.values(), ids=LEGACY_FILTERS
+)
+def test_a_legacy_filter_is_refused(client, table, operator, values, text):
+    condition = {"ComparisonOperator": operator, "AttributeValueList": values}
+    with refused(INVALID + text):
+        client.scan(TableName=table, ScanFilter={"a": condition})

@@ -16,7 +16,7 @@ from minidyn.api.shapes import (
     Text,
     Violation,
 )
-from minidyn.errors import ENVELOPE, Stage, validation_error
+from minidyn.errors import ENVELOPE, INVALID, Stage, validation_error
 from minidyn.values.arns import table_arn_flaw, table_name
 
 NAME_PATTERN = "[a-zA-Z0-9_.-]+"
@@ -98,15 +98,16 @@ CLIENT_REQUEST_TOKEN = Text(1, 36)
 CONDITIONAL_OPERATOR = _RewordedChoice(
     "OR", "AND", text=f"Value '{{}}' at 'conditionalOperator' failed {_NOT_IN_SET} [AND, OR]"
 ).ranked(1)
-_COMPARISON_OPERATOR = Choice(
+_COMPARISONS = (
     *("IN", "NULL", "BETWEEN", "LT", "NOT_CONTAINS", "EQ", "GT"),
     *("NOT_NULL", "NE", "LE", "BEGINS_WITH", "GE", "CONTAINS"),
 )
+_COMPARISON = _RewordedChoice(*_COMPARISONS, text=f"{INVALID}Invalid comparison operator")
 CONDITIONS = MapOf(
     Structure(
         "Condition",
         AttributeValueList=ListOf(AttributeValue()),
-        ComparisonOperator=_COMPARISON_OPERATOR.required,
+        ComparisonOperator=_COMPARISON.required,
     )
 )
 EXPECTED = MapOf(
@@ -114,7 +115,7 @@ EXPECTED = MapOf(
         "ExpectedAttributeValue",
         Value=AttributeValue(),
         Exists=Flag(),
-        ComparisonOperator=_COMPARISON_OPERATOR,
+        ComparisonOperator=Choice(*_COMPARISONS),
         AttributeValueList=ListOf(AttributeValue()),
     )
 )

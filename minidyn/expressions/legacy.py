@@ -138,16 +138,15 @@ def _test(attribute: str, name: str, raw: list[Json]) -> _Test:
             f"{INVALID}Invalid number of argument(s) for the {name} ComparisonOperator",
             Stage.REQUEST,
         )
-    kinds = set(map(type_of, arguments))
-    if len(kinds) > 1:
+    kinds = list(map(type_of, arguments))
+    if kinds and kinds[0] not in operator.types:
         raise validation_error(
-            f"{INVALID}AttributeValues inside AttributeValueList must be of same type",
+            f"{INVALID}ComparisonOperator {name} is not valid for {kinds[0]} AttributeValue type",
             Stage.REQUEST,
         )
-    if refused := kinds - operator.types:
+    if len(set(kinds)) > 1:
         raise validation_error(
-            f"{INVALID}ComparisonOperator {name} is not valid for {refused.pop()} "
-            "AttributeValue type",
+            f"{INVALID}AttributeValues inside AttributeValueList must be of same type",
             Stage.REQUEST,
         )
     if name == "BETWEEN" and less_than(arguments[1], arguments[0]):
