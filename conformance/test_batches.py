@@ -117,3 +117,31 @@ def test_a_table_asked_for_by_name_and_by_arn_answers_once(client, table):
     asked = {"Keys": [key("a")], "ConsistentRead": True}
     reply = client.batch_get_item(RequestItems={arn: asked, table: asked})
     assert list(reply["Responses"].values()) == [[key("a")]]
+
+
+SEVERAL_ACCOUNTS = "Invalid request! All tables in the request must be from a single account."
+
+
+def with_a_namesake_elsewhere(client, table):
+    arn = client.describe_table(TableName=table)["Table"]["TableArn"]
+    return table, arn.replace(arn.split(":")[4], "9" * 12)
+
+
+@pytest.mark.measured
+def test_a_read_of_tables_in_several_accounts_is_refused(client, table):
+    names = with_a_namesake_elsewhere(client, table)
+    with refused(SEVERAL_ACCOUNTS):
+        client.batch_get_item(RequestItems={name: {"Keys": [key("a")]} for name in names})
+    gets = [{"Get": {"TableName": name, "Key": key("a")}} for name in reversed(names)]
+    with refused(SEVERAL_ACCOUNTS):
+        client.transact_get_items(TransactItems=gets)
+
+
+@pytest.mark.inferred
+def test_a_write_to_tables_in_several_accounts_is_refused(client, table):
+    names = with_a_namesake_elsewhere(client, table)
+    with refused(SEVERAL_ACCOUNTS):
+        client.batch_write_item(RequestItems={name: [put(key("a"))] for name in names})
+    puts = [{"Put": {"TableName": name, "Item": key("a")}} for name in names]
+    with refused(SEVERAL_ACCOUNTS):
+        client.transact_write_items(TransactItems=puts)

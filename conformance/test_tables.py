@@ -283,6 +283,19 @@ def test_an_arn_of_another_region_or_account_is_refused(client, table):
 
 
 @pytest.mark.measured
+def test_an_arn_of_no_valid_account_is_refused_by_a_read_and_denied_by_the_rest(client, table):
+    arn = describe(client, table)["TableArn"]
+    arn = arn.replace(arn.split(":")[4], "1" * 11)
+    with refused(
+        f"{ENVELOPE}Value '{arn}' at 'tableName' failed to satisfy constraint: "
+        "Invalid subscriber ID"
+    ):
+        client.get_item(TableName=arn, Key={"pk": {"S": "a"}})
+    with raises_aws("AccessDeniedException", "Access is denied"):
+        describe(client, arn)
+
+
+@pytest.mark.measured
 def test_an_arn_that_no_table_could_have_is_refused(client, table):
     arn = describe(client, table)["TableArn"]
     pattern = "must satisfy regular expression pattern: [a-zA-Z0-9_.-]+"

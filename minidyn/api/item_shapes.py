@@ -17,7 +17,7 @@ from minidyn.api.shapes import (
     Violation,
 )
 from minidyn.errors import ENVELOPE, INVALID, Stage, validation_error
-from minidyn.values.arns import table_arn_flaw, table_name
+from minidyn.values.arns import account_flaw, table_arn_flaw, table_name
 
 NAME_PATTERN = "[a-zA-Z0-9_.-]+"
 NAME = Text(3, 255, NAME_PATTERN)
@@ -36,7 +36,7 @@ class TableName(Shape):
     def read(self, raw: Any, violations: list[Violation]) -> Any:
         if type(raw) is str and is_valid_name(raw):
             return raw
-        if flaw := table_arn_flaw(_ANY_TEXT.read(raw, violations)):
+        if flaw := table_arn_flaw(_ANY_TEXT.read(raw, violations)) or account_flaw(raw):
             violations.append(Violation(flaw, f"'{raw}'", self.rank))
             return raw
         name = table_name(raw)

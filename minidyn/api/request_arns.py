@@ -1,6 +1,7 @@
 """Holding the ARNs in a request to their form, and to the caller's account and region."""
 
 import re
+from collections.abc import Iterable
 
 from minidyn.api.item_shapes import is_valid_name
 from minidyn.engine.context import Context
@@ -26,6 +27,15 @@ def check_own_table(context: Context, arn: Arn) -> None:
     """Refuse an ARN that no table in the caller's region could have."""
     if not (parse_arn(str(arn)) and context.is_here(arn) and is_valid_name(arn.table)):
         raise _invalid_table_arn(str(arn))
+
+
+def check_one_account(context: Context, names: Iterable[str]) -> None:
+    """Refuse a request whose tables, each given by name or by ARN, are of several accounts."""
+    own = context.database.options.account_id
+    if len({arn.account if arn else own for arn in map(parse_arn, set(names))}) > 1:
+        raise validation_error(
+            "Invalid request! All tables in the request must be from a single account."
+        )
 
 
 def _invalid_table_arn(text: str) -> DynamoError:

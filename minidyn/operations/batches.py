@@ -16,6 +16,7 @@ from minidyn.api.error_formats import ErrorStyle
 from minidyn.api.metrics import with_metrics_by_table
 from minidyn.api.parameters import check_no_duplicates, check_one_style, projection_of, write_of
 from minidyn.api.registry import operation
+from minidyn.api.request_arns import check_one_account
 from minidyn.api.shapes import Attributes, Flag, ListOf, MapOf, Structure, Violation
 from minidyn.engine.context import Context
 from minidyn.engine.key_checks import KEY_MISMATCH, fits_exactly
@@ -122,6 +123,7 @@ def _resolve_gets(context: Context, by_table: dict[str, Json]) -> list[tuple[str
         # Keys are compared as sent, so `1000` and `1e3` both pass, and are then read once.
         check_no_duplicates([orjson.dumps(k, option=orjson.OPT_SORT_KEYS) for k in asked["Keys"]])
         checked.append((name, keys, projection_of(asked)))
+    check_one_account(context, by_table)
     gets = {}
     for name, keys, projection in checked:
         table = context.table(name)
@@ -148,6 +150,7 @@ def batch_write_item(context: Context, request: Json) -> Json:
         raise validation_error("Too many items requested for the BatchWriteItem call")
     writes = [(name, _write_of(entry)) for name, entry in entries]
 
+    check_one_account(context, request["RequestItems"])
     resolved = [_resolve_write(context.table(name), write) for name, write in writes]
     check_no_duplicates([(each.table, each.position) for each in resolved])
     changes, errors = plan_all(context, resolved)

@@ -9,6 +9,7 @@ from minidyn.api.error_formats import ErrorStyle, format_error
 from minidyn.api.metrics import with_metrics_by_table
 from minidyn.api.parameters import projection_of, write_of
 from minidyn.api.registry import operation
+from minidyn.api.request_arns import check_one_account
 from minidyn.api.shapes import Attributes, ListOf, Shape, Structure
 from minidyn.engine import transactions
 from minidyn.engine.context import Context
@@ -58,6 +59,7 @@ _GET_ITEM = Structure("TransactGetItem", Get=_GET.required)
 )
 def transact_write_items(context: Context, request: Json) -> Json:
     actions = [_read_action(entry) for entry in request["TransactItems"]]
+    check_one_account(context, (name for name, _ in actions))
     resolvers = [partial(resolve_write, context.table(name), write) for name, write in actions]
     _check_payload([write for _, write in actions])
     writes = transactions.resolve_all(resolvers, blame_all=False)
@@ -79,6 +81,7 @@ def transact_get_items(context: Context, request: Json) -> Json:
         projection = projection_of(asked)
         actions.append((asked["TableName"], normalise_item(asked["Key"]), projection))
 
+    check_one_account(context, (name for name, _, _ in actions))
     resolvers = [
         partial(Get.resolve, context.table(name), key, paths) for name, key, paths in actions
     ]

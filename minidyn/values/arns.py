@@ -90,6 +90,12 @@ def table_arn_flaw(text: str) -> str | None:
     return None
 
 
+def account_flaw(text: str) -> str | None:
+    """The same for an ARN's account, whose form only the requests for items check."""
+    arn = split_arn(text)
+    return "Invalid subscriber ID" if arn and not re.fullmatch("[0-9]{12}", arn.account) else None
+
+
 def region_of(arn: str) -> str:
     """The region in an ARN that is known to be well formed."""
     return arn.split(":")[3]
