@@ -33,7 +33,8 @@ class Clock:
 
     def now(self) -> float:
         """Seconds since the epoch."""
-        return sum(self._reading())
+        base, offset = self._reading()
+        return base + offset
 
     def freeze(self) -> None:
         """Stop the clock: from now on only `advance` moves it."""

@@ -31,6 +31,8 @@ class Caller(NamedTuple):
     address: str = "127.0.0.1"
     """The host by which the caller reached us, for DescribeEndpoints."""
     session_token: str = ""
+    is_remote: bool = False
+    """It came over HTTP, so none of its code is on our stack."""
     is_held_to_roles: bool = True
     sees_stale_reads: bool = True
     waits_for_transitions: bool = True

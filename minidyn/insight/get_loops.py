@@ -2,8 +2,8 @@
 
 A loop is a run of GetItems from one line, reached from one line of the test, with no other kind
 of call between them. So reading and then writing each item is no loop, nor is one GetItem in each
-of a function's invocations. A key counts once, which leaves out polling, and not at all if the
-item before it held it, as when following a linked list.
+of a function's invocations. A key counts once, which leaves out polling. It is no evidence of a
+loop if the item before it held it, as when following a linked list.
 """
 
 from dataclasses import dataclass, field
@@ -17,7 +17,8 @@ from minidyn.insight.origin import Origin
 from minidyn.storage.keys import HASH_SIZE
 
 ENOUGH_GETS = 20
-_KEYS_KEPT = 1000
+MOST_GETS = 200
+"""A loop is counted no further."""
 _RUNS_KEPT = 16
 
 
@@ -56,7 +57,9 @@ class GetRuns:
             return None
         previous, run.previous = run.previous, lookup
         positions = run.positions
-        if len(positions) >= _KEYS_KEPT or get.position in positions or _leads_to(previous, lookup):
+        if len(positions) >= MOST_GETS or get.position in positions:
+            return None
+        if len(positions) < ENOUGH_GETS and _leads_to(previous, lookup):
             return None
         positions.add(get.position)
         run.is_one_partition &= get.position[:HASH_SIZE] == previous.get.position[:HASH_SIZE]

@@ -37,7 +37,8 @@ class Insight(Hook):
     def after_commit(self, exchange: Exchange) -> None:
         if not exchange.caller.is_logged:
             return
-        summary = Summary(self.calls_made + 1, exchange, self._origins.find())
+        origin = None if exchange.caller.is_remote else self._origins.find()
+        summary = Summary(self.calls_made + 1, exchange, origin)
         self.calls_made += 1
         self.log.add(summary)
         for listener in self.listeners:

@@ -207,6 +207,7 @@ class UsageStats:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._usage: WeakKeyDictionary[Source, Usage] = WeakKeyDictionary()
+        self._has_seen_shortfall = False
         self.get_runs = GetRuns()
 
     def of(self, source: Source) -> Usage:
@@ -230,9 +231,13 @@ class UsageStats:
             usage = self._writable(error.charge.index or error.charge.table)
             usage.throttled_partition = error.hot_partition
         self._watch_gets(exchange, call.origin)
-        for table in filter(None, map(context.namespace.tables.get, call.tables)):
-            known = self._usage.get(table)
-            if (known and known.unprocessed) or _unprocessed_member(exchange):
+        self._has_seen_shortfall |= call.shortfall is not None
+        if self._has_seen_shortfall:
+            self._watch_batches(exchange, call)
+
+    def _watch_batches(self, exchange: Exchange, call: Summary) -> None:
+        for table in filter(None, map(exchange.context.namespace.tables.get, call.tables)):
+            if self.of(table).unprocessed or _unprocessed_member(exchange):
                 self._writable(table).watch_batches(table, exchange, call.origin)
 
     def _watch_gets(self, exchange: Exchange, origin: Origin | None) -> None:

@@ -9,7 +9,7 @@ from aiobotocore.awsrequest import AioAWSResponse
 from minidyn.intercept import encoding
 from minidyn.intercept.decoding import DirectParser
 from minidyn.intercept.routes import URL, Original, claim
-from minidyn.intercept.sending import FakeHttpSession, as_response, route_of
+from minidyn.intercept.sending import FakeHttpSession, Response, route_of
 from minidyn.intercept.waiters import Polling
 
 
@@ -32,7 +32,7 @@ async def send_request(original: Original, endpoint: Any, request_dict: Any, mod
         return await original(endpoint, request_dict, model)
     session = _AsyncHttpSession(endpoint, route)
     await session.let_others_run()
-    answer = session.answer_directly(AioAWSResponse, request_dict, model)
+    answer = session.answer_directly(_AsyncResponse, request_dict, model)
     return answer or await original(session.stand_in, request_dict, model)
 
 
@@ -50,6 +50,10 @@ async def wait(original: Original, waiter: Any, **keywords: Any) -> Any:
     return await polling.conclude(original, last_response)
 
 
+class _AsyncResponse(Response, AioAWSResponse):  # type: ignore[misc]
+    pass
+
+
 class _AsyncHttpSession(FakeHttpSession):
     async def let_others_run(self) -> None:
         # Other tasks run during a real call, and code that polls in a loop relies on it.
@@ -58,7 +62,7 @@ class _AsyncHttpSession(FakeHttpSession):
 
     async def send(self, request: Any) -> Any:
         await self.let_others_run()
-        return as_response(AioAWSResponse, self._answer(request))
+        return _AsyncResponse(self._answer(request))
 
     def create_parser(self, protocol: str) -> Any:
         parser = super().create_parser(protocol)

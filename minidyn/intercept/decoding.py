@@ -14,6 +14,8 @@ _MAY_HOLD_BINARY = re.compile(rb'BS?":')
 
 
 class DirectParser(JSONParser):  # type: ignore[misc]
+    _may_hold_binary = True
+
     @classmethod
     def like(cls, endpoint: Any) -> "DirectParser | None":
         """With the user's parsers for timestamps and blobs. None if botocore is not as we know."""
@@ -21,10 +23,6 @@ class DirectParser(JSONParser):  # type: ignore[misc]
         parser = None if defaults is None else cls(**defaults)
         is_usable = hasattr(parser, "_blob_parser") and hasattr(parser, "_parse_shape")
         return parser if is_usable else None
-
-    def __init__(self, **defaults: Any) -> None:
-        super().__init__(**defaults)
-        self._may_hold_binary = True
 
     def _handle_json_body(self, raw_body: bytes, shape: Any) -> Any:
         self._may_hold_binary = _MAY_HOLD_BINARY.search(raw_body) is not None

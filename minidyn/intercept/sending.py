@@ -5,9 +5,10 @@ connection is a `FakeHttpSession`. The copy belongs to one call, so nothing is l
 """
 
 from copy import copy
+from functools import cached_property
 from typing import Any
 
-from botocore.awsrequest import AWSResponse
+from botocore.awsrequest import AWSResponse, HeadersDict
 from botocore.exceptions import ReadTimeoutError
 
 from minidyn.api.faults import LostConnection
@@ -23,7 +24,7 @@ def send_request(original: Original, endpoint: Any, request_dict: Any, model: An
     if route is None:
         return original(endpoint, request_dict, model)
     session = FakeHttpSession(endpoint, route)
-    answer = session.answer_directly(AWSResponse, request_dict, model)
+    answer = session.answer_directly(Response, request_dict, model)
     return answer or original(session.stand_in, request_dict, model)
 
 
@@ -33,10 +34,17 @@ def route_of(endpoint: Any, request_dict: Any) -> Route | None:
     return None if isinstance(endpoint.http_session, FakeHttpSession) else route
 
 
-def as_response(response_class: Any, reply: Reply) -> Any:
-    response = response_class(URL, reply.status, reply.headers, None)
-    response._content = reply.body
-    return response
+class Response(AWSResponse):  # type: ignore[misc]
+    """A reply as botocore's response. Few callers read its headers, so they are made on demand."""
+
+    def __init__(self, reply: Reply) -> None:
+        self.url, self.status_code, self.raw = URL, reply.status, None
+        self._content = reply.body
+        self._reply = reply
+
+    @cached_property
+    def headers(self) -> Any:
+        return HeadersDict(self._reply.headers)
 
 
 def _parse(parser: DirectParser, model: Any, reply: Reply) -> Any:
@@ -58,7 +66,7 @@ class FakeHttpSession:
         self._has_answered = False
         self._retry_event: dict[str, Any] = {}
 
-    def answer_directly(self, response_class: Any, request_dict: Any, model: Any) -> Any:
+    def answer_directly(self, response_class: type[Response], request_dict: Any, model: Any) -> Any:
         """A success that nobody watches needs none of botocore's loop. Otherwise None."""
         if is_watched(self._endpoint, model) or not (parser := DirectParser.like(self._endpoint)):
             return None
@@ -67,7 +75,7 @@ class FakeHttpSession:
         )
         if reply.status != 200:
             return None
-        return as_response(response_class, reply), _parse(parser, model, reply)
+        return response_class(reply), _parse(parser, model, reply)
 
     @property
     def stand_in(self) -> Any:
@@ -77,7 +85,7 @@ class FakeHttpSession:
         return stand_in
 
     def send(self, request: Any) -> Any:
-        return as_response(AWSResponse, self._answer(request))
+        return Response(self._answer(request))
 
     def create_parser(self, protocol: str) -> Any:
         # A hook may have answered in our place, with anything at all.

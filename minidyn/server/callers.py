@@ -1,6 +1,7 @@
 """Reads who is calling from a request's headers. Signatures are not checked, or needed."""
 
 import re
+from functools import lru_cache
 from wsgiref.types import WSGIEnvironment
 
 from minidyn.engine.database import DEFAULT_ACCESS_KEY, Caller
@@ -26,11 +27,17 @@ class Callers:
     def of(self, environ: WSGIEnvironment) -> Caller:
         credential = _CREDENTIAL.search(environ.get("HTTP_AUTHORIZATION", ""))
         access_key, region = credential.groups() if credential else (None, None)
-        host = environ.get("HTTP_HOST", "")
-        caller = Caller(
+        caller = _caller(
             region or self._region,
             access_key or DEFAULT_ACCESS_KEY,
-            host if _ADDRESS.fullmatch(host) else self._address,
-            session_token=environ.get("HTTP_X_AMZ_SECURITY_TOKEN", ""),
+            environ.get("HTTP_HOST", ""),
+            self._address,
+            environ.get("HTTP_X_AMZ_SECURITY_TOKEN", ""),
         )
         return caller.exempt() if environ.get("HTTP_X_MINIDYN_CONSOLE") == "1" else caller
+
+
+@lru_cache(maxsize=64)
+def _caller(region: str, access_key: str, host: str, own_address: str, token: str) -> Caller:
+    address = host if _ADDRESS.fullmatch(host) else own_address
+    return Caller(region, access_key, address, token, is_remote=True)

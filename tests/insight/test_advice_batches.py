@@ -75,6 +75,13 @@ def test_many_gets_from_one_line_could_be_a_batch(db, make_table):
     )
 
 
+def test_a_long_loop_is_not_counted_to_its_end(db, table):
+    for n in range(250):
+        table.get_item(Key=row(f"USER#{n}"))
+
+    assert message(db, "repeated-get").startswith("At least 200 GetItems in a row")
+
+
 def test_many_gets_from_one_partition_could_be_a_query(db, table):
     for n in range(20):
         table.get_item(Key=row("ORDER#1", f"LINE#{n:02}"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from minidyn.insight.advice.findings import Finding, Inspection, made_at
-from minidyn.insight.text import count
+from minidyn.insight.get_loops import MOST_GETS
 
 
 def unprocessed_items(inspection: Inspection) -> Iterator[Finding]:
@@ -26,5 +26,6 @@ def repeated_gets(inspection: Inspection) -> Iterator[Finding]:
             if is_one_partition
             else "One BatchGetItem takes 100 keys."
         )
-        message = f"{count(gets, 'GetItem')} in a row read {subject}, each a round trip. {fix}"
+        how_many = f"At least {gets}" if gets == MOST_GETS else gets
+        message = f"{how_many} GetItems in a row read {subject}, each a round trip. {fix}"
         yield Finding("repeated-get", table.name, subject, message)
