@@ -12,6 +12,7 @@ An incremental export's `{Record:{Keys:…,NewImage:…}}` gives `{"Keys": …, 
 """
 
 import io
+import struct
 from base64 import b64encode
 from collections.abc import Iterator
 from functools import cache
@@ -26,6 +27,11 @@ from minidyn.values.plain import plain_item, plain_value
 BINARY_MARK = b"\xe0\x01\x00\xea"
 
 _NOT_A_RECORD = "expected an Ion struct of the form {Item:{...}}"
+# Beside the one that it documents. Not `Exception`, which would take in an alarm's.
+_READERS_SLIPS = (
+    *(ArithmeticError, AssertionError, AttributeError, LookupError),
+    *(RuntimeError, TypeError, ValueError, struct.error),
+)
 _SET_PREFIX = "$dynamodb_"
 _SET_ANNOTATIONS = {_SET_PREFIX + kind: kind for kind in SET_TYPES}
 
@@ -43,10 +49,7 @@ def parse(data: bytes) -> Iterator[Any]:
         file = io.BytesIO(data) if data.startswith(BINARY_MARK) else io.StringIO(data.decode())
         for value in read(file, single_value=False, parse_eagerly=False):
             yield from value if _type_of(value) == "LIST" else [value]
-    except TimeoutError:  # An alarm's.
-        raise
-    except Exception as error:
-        # The reader documents one exception, and raises a dozen kinds.
+    except (library("exceptions").IonException, *_READERS_SLIPS) as error:
         raise ValueError(f"it is not valid Ion: {str(error).strip()}") from None
 
 
@@ -86,8 +89,8 @@ def _member(name: str, member: Any) -> Any:
     return plain_item(item) if name == "ExpressionAttributeNames" else item
 
 
-def _item(struct: Any, levels: int) -> Item:
-    return {name or "": _value(value, levels) for name, value in struct.items()}
+def _item(members: Any, levels: int) -> Item:
+    return {name or "": _value(value, levels) for name, value in members.items()}
 
 
 def _value(value: Any, levels: int) -> Value:

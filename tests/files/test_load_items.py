@@ -190,3 +190,15 @@ def test_a_long_load_shows_progress_only_on_a_terminal(db, people, saved, capsys
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     db.load(path, table="people")
     assert "100%" in capsys.readouterr().err
+
+
+def test_an_alarm_during_an_ion_file_is_not_taken_for_a_bad_file(db, people, saved, monkeypatch):
+    class Alarm(Exception):
+        pass
+
+    def ring(*_, **__):
+        raise Alarm
+
+    monkeypatch.setattr(simpleion, "load_python", ring)
+    with pytest.raises(Alarm):
+        db.load(saved("$ion_1_0 {Item:{id:1.}}"), table="people")
