@@ -77,10 +77,9 @@ def _refusal(region: str, table: Definition) -> str | None:
 
 
 def _print(verdict: Verdict) -> None:
-    click.echo(f"{verdict.table}: {verdict.outcome}")
-    for detail in verdict.details:
-        click.echo(f"  {detail}")
+    lines = [f"{verdict.table}: {verdict.outcome}", *(f"  {each}" for each in verdict.details)]
     if verdict.safe_steps:
-        click.echo("  The safe way, one deployment at a time:")
-    for number, step in enumerate(verdict.safe_steps, 1):
-        click.echo(f"    {number}. {step}")
+        lines.append("  The safe way, one deployment at a time:")
+    lines += (f"    {number}. {step}" for number, step in enumerate(verdict.safe_steps, 1))
+    # A template's escapes can spell half a character.
+    click.echo("\n".join(lines).encode(errors="backslashreplace").decode())

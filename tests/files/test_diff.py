@@ -86,6 +86,12 @@ def test_each_change_has_its_outcome(diff, old, new, code, outcome):
     assert result.exit_code == code
 
 
+def test_half_a_character_is_printed_as_its_escape(diff):
+    result = diff(template(Orders=replicated()), template(Orders=replicated("a", "eu\ud800")))
+
+    assert r"add the replica in eu\ud800" in result.stdout
+
+
 def test_a_failure_comes_with_the_deployments_that_would_work(diff):
     new = table("a", "c", GlobalSecondaryIndexes=[*KEYS_ONLY, index("by-c", "c")])
     result = diff(template(Orders=table("a", "b")), template(Orders=new))
