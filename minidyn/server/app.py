@@ -30,6 +30,7 @@ class App:
         own_rules = [
             Rule("/", methods=["POST"], endpoint=api),
             Rule("/", methods=["GET"], endpoint=self._root),
+            Rule("/ping", methods=["GET"], endpoint=self._root),
             Rule(CONSOLE_PATH.rstrip("/"), methods=["GET"], endpoint=_redirect_to_console),
             Rule(_HEALTH_PATH, methods=["GET"], endpoint=_health),
         ]

@@ -100,7 +100,8 @@ def test_a_bad_body_is_refused_and_the_connection_goes_on(client, body, headers,
 
 
 def test_the_root_gives_aws_health_text_but_sends_browsers_to_the_console(client):
-    assert client.request("GET", "/").body == b"healthy: dynamodb.us-east-1.amazonaws.com "
+    for path in ("/", "/ping"):
+        assert client.request("GET", path).body == b"healthy: dynamodb.us-east-1.amazonaws.com "
     assert client.request("HEAD", "/").body == b""
     for path in ("/", "/_minidyn"):
         answer = client.request("GET", path, headers=BROWSER)
