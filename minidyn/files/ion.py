@@ -45,8 +45,9 @@ def parse(data: bytes) -> Iterator[Any]:
     # The library's faster reader, in C, can crash the process on a malformed file.
     read = library("simpleion").load_python
     try:
-        # Given bytes, it would read text as Latin-1.
-        file = io.BytesIO(data) if data.startswith(BINARY_MARK) else io.StringIO(data.decode())
+        # Given bytes, it would read text as Latin-1. It can loop for ever on a last, unended token.
+        is_binary = data.startswith(BINARY_MARK)
+        file = io.BytesIO(data) if is_binary else io.StringIO(f"{data.decode()}\n")
         for value in read(file, single_value=False, parse_eagerly=False):
             yield from value if _type_of(value) == "LIST" else [value]
     except (library("exceptions").IonException, *_READERS_SLIPS) as error:

@@ -146,6 +146,7 @@ BAD_FILES = {
     "cut-off gzip": (gzip.compress(LINES.encode())[:-9], "not valid gzip"),
     "cut-off zstd": (zstandard.compress(LINES.encode())[:-9], "not valid zstd"),
     "broken Ion": ("$ion_1_0 {Item:{id:1.}} {Item:{id:}}", "item 2: .*not valid Ion"),
+    "Ion that its library would read for ever": ("$ion_1_0 $ion_symbol_table::{x:[1", "valid Ion"),
     "Ion that crashes its library's C reader": (b"$ion_1_0 {Item:{id:'\xd0''1d}}", "not valid Ion"),
 }
 
