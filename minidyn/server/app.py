@@ -4,7 +4,7 @@ A rule's endpoint is its view, a function from a `Request` to a `Response`.
 """
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import orjson
@@ -22,17 +22,27 @@ CONSOLE_PATH = "/_minidyn/"
 _HEALTH_PATH = "/_minidyn/health"
 
 
+class Route(Rule):
+    """A rule that is only ever matched."""
+
+    def _compile_builder(self, append_unknown: bool = True) -> Callable[..., tuple[str, str]]:
+        # Werkzeug would compile code to build each rule's URL, at a thirtieth of a launch.
+        return lambda *_, **__: ("", self.rule)
+
+
 class App:
-    def __init__(self, api: Api, rules: Iterable[Rule], origins: OriginPolicy, region: str) -> None:
+    def __init__(
+        self, api: Api, rules: Iterable[Route], origins: OriginPolicy, region: str
+    ) -> None:
         """`rules` are the routes under /_minidyn/."""
         self._origins = origins
         self._region = region
         own_rules = [
-            Rule("/", methods=["POST"], endpoint=api),
-            Rule("/", methods=["GET"], endpoint=self._root),
-            Rule("/ping", methods=["GET"], endpoint=self._root),
-            Rule(CONSOLE_PATH.rstrip("/"), methods=["GET"], endpoint=_redirect_to_console),
-            Rule(_HEALTH_PATH, methods=["GET"], endpoint=_health),
+            Route("/", methods=["POST"], endpoint=api),
+            Route("/", methods=["GET"], endpoint=self._root),
+            Route("/ping", methods=["GET"], endpoint=self._root),
+            Route(CONSOLE_PATH.rstrip("/"), methods=["GET"], endpoint=_redirect_to_console),
+            Route(_HEALTH_PATH, methods=["GET"], endpoint=_health),
         ]
         # No rule depends on the host, so one binding serves every request.
         self._urls = Map([*own_rules, *rules], merge_slashes=False).bind("localhost")

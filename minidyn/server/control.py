@@ -14,7 +14,6 @@ from wsgiref.types import WSGIEnvironment
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest, Conflict, Forbidden, InternalServerError, NotFound
-from werkzeug.routing import Rule
 
 from minidyn import limits
 from minidyn.api.faults import FaultKind, Faults
@@ -22,6 +21,7 @@ from minidyn.engine.rewinding import reset_clock
 from minidyn.errors import DynamoError
 from minidyn.files.compression import LARGEST_FILE
 from minidyn.protocol import Service
+from minidyn.server.app import Route
 from minidyn.server.callers import Callers, is_access_key
 from minidyn.server.loaded_state import LoadedState
 from minidyn.server.responses import json_body, json_response
@@ -69,7 +69,7 @@ class Control:
         self._before_rollback = before_rollback
         self._snapshots: dict[str, Mark] = {}
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[Route]:
         routes: list[tuple[str, str, Callable[..., Json]]] = [
             ("POST", "reset", self._reset),
             ("POST", "snapshots", self._take_snapshot),
@@ -84,11 +84,11 @@ class Control:
             ("POST", "clock/reset", self._reset_clock),
         ]
         rules = [
-            Rule(f"/_minidyn/{path}", methods=[method], endpoint=partial(self._view, route))
+            Route(f"/_minidyn/{path}", methods=[method], endpoint=partial(self._view, route))
             for method, path, route in routes
         ]
-        deliver = Rule("/_minidyn/deliver", methods=["POST"], endpoint=self._deliver)
-        return [*rules, deliver, Rule(_LOAD_PATH, methods=["POST"], endpoint=self._load)]
+        deliver = Route("/_minidyn/deliver", methods=["POST"], endpoint=self._deliver)
+        return [*rules, deliver, Route(_LOAD_PATH, methods=["POST"], endpoint=self._load)]
 
     def release_snapshots(self) -> None:
         with self._database.lock:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest
-from werkzeug.routing import Rule
 
 from minidyn.engine.database import Database
+from minidyn.server.app import Route
 from minidyn.server.callers import Callers
 from minidyn.server.responses import json_body, json_response
 
@@ -23,8 +23,8 @@ class SqlRoute:
         self._callers = callers
         self._sql: Sql | None = None
 
-    def rule(self) -> Rule:
-        return Rule("/_minidyn/sql", methods=["POST"], endpoint=self._view)
+    def rule(self) -> Route:
+        return Route("/_minidyn/sql", methods=["POST"], endpoint=self._view)
 
     def close(self) -> None:
         if self._sql is not None:

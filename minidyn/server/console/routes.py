@@ -9,13 +9,13 @@ from uuid import uuid4
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest
-from werkzeug.routing import Rule
 
 from minidyn.engine.context import Context
 from minidyn.engine.database import DEFAULT_ACCESS_KEY, Caller
 from minidyn.errors import DynamoError, not_found
 from minidyn.insight import Insight
 from minidyn.protocol import Service
+from minidyn.server.app import Route
 from minidyn.server.console import actions
 from minidyn.server.console.assets import asset
 from minidyn.server.console.notations import read_item, write_item
@@ -37,7 +37,7 @@ class Console:
         self._run = uuid4().hex
         """Tells this server from an earlier one here, whose calls had the same numbers."""
 
-    def rules(self) -> list[Rule]:
+    def rules(self) -> list[Route]:
         routes: list[tuple[str, str, Callable[[Request], Response]]] = [
             ("GET", "spaces", self._namespaces),
             ("GET", "requests", self._requests),
@@ -51,10 +51,12 @@ class Console:
             ("POST", "scan", partial(self._read, "Scan")),
         ]
         return [
-            Rule("/_minidyn/", methods=["GET"], endpoint=asset),
-            Rule("/_minidyn/console/static/<path:name>", methods=["GET"], endpoint=asset),
+            Route("/_minidyn/", methods=["GET"], endpoint=asset),
+            Route("/_minidyn/console/static/<path:name>", methods=["GET"], endpoint=asset),
             *(
-                Rule(f"/_minidyn/console/{path}", methods=[method], endpoint=partial(_serve, route))
+                Route(
+                    f"/_minidyn/console/{path}", methods=[method], endpoint=partial(_serve, route)
+                )
                 for method, path, route in routes
             ),
         ]
