@@ -1,9 +1,13 @@
 """Item collections: grouping, entity types, indexes and paging."""
 
+import json
+from itertools import groupby
+
 import pytest
 from playwright.sync_api import expect
 
 import minidyn
+from conformance.support import index
 from tests.console.models import create_app, create_flat
 
 # Each table's key, and how many items it has of each entity type.
@@ -180,6 +184,78 @@ def test_a_save_or_a_delete_redraws_one_row_and_back_returns_to_the_place(consol
     console.back()
     expect(console.rows).to_have_count(219)
     expect(console.page.get_by_text("edited")).to_be_in_viewport()
+
+
+def add(console, item):
+    console.page.locator("#add").click()
+    console.text.fill(json.dumps(item))
+    console.save()
+
+
+@pytest.mark.parametrize("collections", [6, 130], ids=["one page", "more to load"])
+def test_a_new_item_takes_its_place_and_no_other_row_is_redrawn(console, db, collections):
+    fill(db, [(f"p{p}", sk) for p in range(collections) for sk in "bd"])
+    console.open("items", table="app")
+    shown = [pk for pk, _ in console.blocks()]
+    console.rows.evaluate_all("rows => rows.forEach(row => row.classList.add('old'))")
+
+    ends = [(shown[0], "a"), (shown[1], "c"), (shown[1], "e"), (shown[-1], "a")]
+    for pk, sk in [*ends, *((f"new{n}", "a") for n in range(8))]:
+        add(console, {"pk": pk, "sk": sk})
+    expect(console.page.locator("a.item.old")).to_have_count(2 * len(shown))
+
+    while console.button("Load more").is_visible():
+        count = console.rows.count()
+        console.button("Load more").click()
+        expect(console.rows).not_to_have_count(count)
+    items = db.resource().Table("app").scan()["Items"]
+    expect(console.rows).to_have_count(len(items))
+    in_order = groupby(items, lambda item: item["pk"])
+    assert console.blocks() == [[pk, [item["sk"] for item in some]] for pk, some in in_order]
+
+
+def test_the_last_row_loaded_comes_back_when_it_is_added_again(console, db):
+    fill(db, [(f"p{p}", "s") for p in range(130)])
+    console.open("items", table="app")
+    pk, _ = console.blocks()[-1]
+    console.rows.last.click()
+    console.button("Delete").click()
+    console.button("Delete it").click()
+    expect(console.page.locator("main")).to_contain_text("of 129 items")
+
+    add(console, {"pk": pk, "sk": "s"})
+    console.button("Load more").click()
+    expect(console.rows).to_have_count(130)
+
+
+def test_an_item_moves_within_an_index_and_out_of_it(console, db):
+    items = [{"pk": pk, "sk": "s", "team": "red", "tier": pk} for pk in "abc"]
+    create_app(db.resource(), items, GlobalSecondaryIndexes=[index("byTeam", "team", "tier")])
+    console.open("items", table="app", index="byTeam")
+    console.rows.evaluate_all("rows => rows.forEach(row => row.classList.add('old'))")
+
+    console.rows.first.click()
+    console.retype('"tier": "a"', '"tier": "d"')
+    console.save()
+    assert console.blocks() == [["red", ["b", "c", "d"]]]
+
+    console.rows.last.click()
+    console.retype('"tier"', '"rank"')
+    console.save()
+    expect(console.page.locator("a.item.old")).to_have_text(["b", "c"])
+    expect(console.rows).to_have_count(2)
+
+
+def test_a_new_item_takes_its_place_in_a_table_with_no_sort_key(console, db):
+    create_flat(db.resource(), "users", [{"id": name} for name in "abc"])
+    console.open("items", table="users")
+    console.rows.evaluate_all("rows => rows.forEach(row => row.classList.add('old'))")
+    for name in "defgh":
+        add(console, {"id": name})
+
+    scanned = db.resource().Table("users").scan()["Items"]
+    expect(console.rows).to_have_text([item["id"] for item in scanned])
+    expect(console.page.locator("a.item.old")).to_have_count(3)
 
 
 def test_keys_are_never_cut(console, db):

@@ -15,6 +15,14 @@ const TOP_UP_ITEMS = 20;
 export const partitionOf = (source, item) =>
   source.partition.map(({ name }) => contentOf(attribute(item, name)));
 
+const startKey = (source, item) => pick(item, [...source.keys, ...source.table.base.keys]);
+
+/** The items that a Scan meets next after this one. Several, as others may have written some. */
+export async function readFollowers(api, source, item) {
+  const from = { Limit: PAGE_ITEMS, ExclusiveStartKey: startKey(source, item) };
+  return (await api.call("Scan", { ...source.target, ...from })).Items;
+}
+
 export function readCollection(api, source, partition, options) {
   const { request } = buildRequest(source, { partition });
   return api.page("query", { ...request, Limit: PAGE_ITEMS, ...options });
@@ -30,7 +38,7 @@ export async function readCollections(api, source, start) {
   if (!page.LastEvaluatedKey) return { rows: page.rows };
 
   const partition = partitionOf(source, page.LastEvaluatedKey);
-  const keyOf = (item) => pick(item, [...source.keys, ...source.table.base.keys]);
+  const keyOf = (item) => startKey(source, item);
   const end = await readCollection(api, source, partition, { Limit: 1, ScanIndexForward: false });
   const last = keyOf(end.Items[0] ?? page.LastEvaluatedKey);
   // Not only a saving: without a sort key, DynamoDB refuses a Query that has a start key.

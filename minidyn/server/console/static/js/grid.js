@@ -66,13 +66,39 @@ export class Grid {
     };
   }
 
+  holds = (item) => this.#drawn.has(this.#keyOf(item));
+
+  holdsCollectionOf = (item) => Boolean(this.#blockOf(item));
+
+  /** Draw a row ahead of the item `follower`, or with none after all the others. */
+  insert(row, follower) {
+    const below = follower && this.#drawn.get(this.#keyOf(follower));
+    let block = this.#blockOf(row.item);
+    if (!block && !below) return this.add([row]);
+    const endsBlock = !below || block !== below.block;
+    // The footer will read it.
+    if (endsBlock && block?.footer) return;
+    if (!block) {
+      const partition = partitionOf(this.#source, row.item);
+      block = this.#startBlock(JSON.stringify(partition), partition, row.item);
+      below.block.body.before(block.body);
+    }
+    block.shape = undefined;
+    const element = this.#append(block, ...this.#measure([row]));
+    if (!endsBlock) below.element.before(element);
+    below?.element.classList.remove("repeat");
+    block.body.rows[0].prepend(block.header);
+    block.shape = undefined;
+  }
+
   /** Redraw the one row with this key, or with no `row` remove it. False if it has moved or is new. */
   revise(key, row) {
     const old = this.#drawn.get(JSON.stringify(key));
     const { keys } = this.#source;
     if (!old || (row && !same(pick(row.item, keys), pick(old.item, keys)))) return false;
     const { block, element, entity } = old;
-    if (!row && block.size === 1 && block.footer) return false;
+    // The footer reads on from this row.
+    if (!row && block.footer?.previousElementSibling === element) return false;
     if (entity.name) this.#tally.set(entity.name, this.#tally.get(entity.name) - 1);
     const [measured] = this.#measure(row ? [row] : []);
     const below = element.nextElementSibling ?? block.body.nextElementSibling?.rows[0];
@@ -91,6 +117,11 @@ export class Grid {
     block.shape = undefined;
     recount(block);
     return true;
+  }
+
+  #blockOf(item) {
+    const identity = JSON.stringify(partitionOf(this.#source, item));
+    return [...this.#drawn.values()].find(({ block }) => block.identity === identity)?.block;
   }
 
   #heading() {
@@ -185,6 +216,7 @@ export class Grid {
     block.size += 1;
     this.size += 1;
     recount(block);
+    return element;
   }
 
   #row(block, { item, entity, cells }) {

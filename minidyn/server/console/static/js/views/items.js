@@ -1,6 +1,6 @@
 // A table or an index as item collections: all of them, or the one that the URL names.
 
-import { partitionOf, readCollection, readCollections, readRow } from "../collections.js";
+import { partitionOf, readCollection, readCollections, readFollowers, readRow } from "../collections.js";
 import { fill, h } from "../dom.js";
 import { NEW_ITEM } from "../editor.js";
 import { count, number } from "../format.js";
@@ -8,7 +8,7 @@ import { Grid } from "../grid.js";
 import { icon } from "../icons.js";
 import { pager } from "../pager.js";
 import { go, href, hrefWith, parsed } from "../router.js";
-import { sourceOf } from "../schema.js";
+import { has, pick, same, sourceOf } from "../schema.js";
 import { sourceLinks } from "../shell.js";
 import { empty, meter, problem } from "../widgets.js";
 
@@ -84,12 +84,29 @@ async function readListing({ api, place }, source, partition) {
     fill(footer, await pager(place, "More of this collection", rest));
   }
 
-  /** Whether the rows are up to date again, with no other read than that of the item. */
+  /** Whether the rows are up to date again, with no page read anew. */
   async function revise(latest, key) {
     source = latest;
-    const isRevised = grid.revise(key, await readRow(api, source, key));
+    if (!grid.size) return false;
+    const row = await readRow(api, source, key);
+    const isRevised = (row && grid.revise(key, row)) || (await move(key, row));
     report();
     return isRevised && grid.size > 0;
+  }
+
+  /** The same, for an item that is new, has moved or is gone. */
+  async function move(key, row) {
+    // The next page starts after the place that it had.
+    if (next && same(pick(next, source.table.base.keys), key)) return false;
+    if (grid.holds(key) && !grid.revise(key)) return false;
+    if (!row || !has(row.item, source.keys)) return true;
+    const isOfShownCollection = grid.holdsCollectionOf(row.item);
+    if (partition && !isOfShownCollection) return true;
+    const follower = (await readFollowers(api, source, row.item)).find(grid.holds);
+    // A later page holds it. But a collection that looks whole must not lack it meanwhile.
+    if (next && !follower) return Boolean(partition) || !isOfShownCollection;
+    grid.insert(row, follower);
+    return true;
   }
 
   await load();
