@@ -53,6 +53,8 @@ _MEMBER_SIZE: dict[str, Callable[[str], int]] = {
 }
 _NULL_IS_FALSE = f"{INVALID}Null attribute value types must have the value of true"
 _DOCUMENT_OVERHEAD = 3
+_SURELY_SHORT_NAME = limits.ATTRIBUTE_NAME_SIZE // 4
+"""In characters, each of which takes at most four bytes."""
 
 
 class UntypedValue(DynamoError):
@@ -150,48 +152,52 @@ class Walk:
     def size(self) -> int:
         return self._untexted_size + text_size("".join(self._texts))
 
-    def attributes(self, raw: Any, depth: int = 1) -> Item:
-        """An item, or the content of a map."""
+    def attributes(self, raw: Any) -> Item:
+        """An item, which is a map without a map's overhead."""
         if not isinstance(raw, dict):
             raise wire.not_of_kind(raw, "M")
-        names = "".join(raw)
-        self._texts.append(names)
-        if "" in raw or len(names) > limits.ATTRIBUTE_NAME_SIZE // 4:
-            self._check_names(raw)
-        item: Item = self._children(raw, raw.items(), depth)
+        self._untexted_size -= _DOCUMENT_OVERHEAD + len(raw)
+        item: Item = self._document(raw, "M", 0)
         return item
 
     def value(self, raw: Any, depth: int = 1) -> Value:
-        if depth > self._levels and self._stops_at(raw, depth):
-            return {}
-        try:
-            (kind,) = raw
-            content, (json_type, read) = raw[kind], _READERS[kind]
-        except (TypeError, ValueError, LookupError):
-            return self._irregular(raw, depth)
-        if type(content) is not json_type:
-            if content is None:
-                return self._irregular(raw, depth)
-            raise wire.not_of_kind(content, kind)
-        canonical = read(self, content, kind, depth)
-        return raw if canonical is content else {kind: canonical}
+        """A value, which is a list's only element without a list's overhead."""
+        self._untexted_size -= _DOCUMENT_OVERHEAD + 1
+        value: Value = self._document([raw], "L", depth - 1)[0]
+        return value
 
-    def _children(self, raw: Any, places: Iterable[tuple[Any, Any]], depth: int) -> Any:
+    def _document(self, raw: Any, document_kind: str, depth: int) -> Any:
         """A map's or a list's content: `raw` itself, unless a value in it is not canonical."""
-        canonical, texts, fits = raw, self._texts, depth <= self._levels
-        for place, sent in places:
-            # Most values are plain strings, and not worth a call each.
-            if (
-                type(sent) is dict
-                and type(text := sent.get("S")) is str
-                and len(sent) == 1
-                and fits
-            ):
-                texts.append(text)
-            elif (value := self.value(sent, depth)) is not sent:
-                if canonical is raw:
-                    canonical = raw.copy()
-                canonical[place] = value
+        canonical, texts, depth = raw, self._texts, depth + 1
+        self._untexted_size += _DOCUMENT_OVERHEAD + len(raw)
+        if document_kind == "M":
+            texts.append(names := "".join(raw))
+            if "" in raw or len(names) > _SURELY_SHORT_NAME:
+                self._check_names(raw)
+        for place, sent in raw.items() if document_kind == "M" else enumerate(raw):
+            if depth > self._levels and self._stops_at(sent, depth):
+                continue
+            try:
+                (kind,) = sent
+                content = sent[kind]
+                # Most values are plain strings, and not worth a call each.
+                if kind == "S" and type(content) is str:
+                    texts.append(content)
+                    continue
+                json_type, read = _READERS[kind]
+            except (TypeError, ValueError, LookupError):
+                content = None
+            if content is None:
+                value = self._irregular(sent, depth)
+            elif type(content) is not json_type:
+                raise wire.not_of_kind(content, kind)
+            elif (changed := read(self, content, kind, depth)) is content:
+                continue
+            else:
+                value = {kind: changed}
+            if canonical is raw:
+                canonical = raw.copy()
+            canonical[place] = value
         return canonical
 
     def _note(self, fault: DynamoError) -> None:
@@ -252,15 +258,6 @@ class Walk:
         self._untexted_size += 1
         return content
 
-    def _map(self, content: Any, kind: str, depth: int) -> Any:
-        entries = self.attributes(content, depth + 1)
-        self._untexted_size += _DOCUMENT_OVERHEAD + len(content)
-        return entries
-
-    def _list(self, content: Any, kind: str, depth: int) -> Any:
-        self._untexted_size += _DOCUMENT_OVERHEAD + len(content)
-        return self._children(content, enumerate(content), depth + 1)
-
     def _set(self, content: Any, kind: str, depth: int) -> Any:
         if not self._only_measures:
             _check_member_types(kind, content)
@@ -279,8 +276,8 @@ _READERS: dict[str, tuple[type, Callable[[Walk, Any, str, int], Any]]] = {
     "B": (str, Walk._binary),
     "BOOL": (bool, Walk._flag),
     "NULL": (bool, Walk._flag),
-    "M": (dict, Walk._map),
-    "L": (list, Walk._list),
+    "M": (dict, Walk._document),
+    "L": (list, Walk._document),
     "SS": (list, Walk._set),
     "NS": (list, Walk._set),
     "BS": (list, Walk._set),

@@ -100,6 +100,8 @@ def number_size(number: str) -> int:
 
     Digits pair up outward from the point, and pairs of zeros at either end take no room.
     """
+    if number[-1] != "0" and number.isdigit():
+        return 1 + (len(number) + 1) // 2
     if number == "0":
         return 1
     whole, _, fraction = number.lstrip("-0").partition(".")

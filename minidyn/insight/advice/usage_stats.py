@@ -24,7 +24,8 @@ from minidyn.dynamodb.expressions import Condition, Path
 from minidyn.dynamodb.expressions.tree import FunctionCall as Function
 from minidyn.dynamodb.expressions.tree import clauses
 from minidyn.dynamodb.storage.journal import Journal, Mark
-from minidyn.dynamodb.storage.tables import Change, Table, size_of
+from minidyn.dynamodb.storage.rows import Record
+from minidyn.dynamodb.storage.tables import Change, Table
 from minidyn.dynamodb.values import SET_TYPES, Item
 from minidyn.insight.advice.get_loops import GetLoop, GetRuns
 from minidyn.insight.calls.failure_details import UNPROCESSED
@@ -181,8 +182,7 @@ class Usage:
 
     def watch_lists(self, change: Change) -> None:
         before = self.growing_lists.pop(change.position, {})
-        # Sizes first, since a batch's items must be decoded again.
-        if not (before or size_of(change.new) > size_of(change.old)):
+        if not (before or _may_have_longer_list(change.old, change.new)):
             return
         old, new = change.old_item, change.new_item
         if not (old and new):
@@ -319,6 +319,14 @@ def _plus(load: Load, is_write: bool, units: float, key: Key | None) -> Load:
 
 def _few_names(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted({clip(name, 60) for name in names})[:_NAMES_KEPT])
+
+
+def _may_have_longer_list(old: Record | None, new: Record | None) -> bool:
+    """A test on the JSON, which spares decoding a batch's items again for a longer string."""
+    if old is None or new is None or new.size <= old.size:
+        return False
+    # A comma comes before each element but the first.
+    return any(new.json.count(mark) > old.json.count(mark) for mark in (b",", b"[{"))
 
 
 def _changed_lists(old: Item, new: Item, parent: Path) -> Iterator[tuple[Path, bool]]:
