@@ -219,11 +219,14 @@ class DirectParser(JSONParser):  # type: ignore[misc]
         return {
             name: raw if member.type_name in _AS_SENT else self._parse_shape(member, raw)
             for name, member in shape.members.items()
-            if (raw := value.get(name)) is not None
+            if name in value and (raw := value[name]) is not None
         }
 
     def _handle_list(self, shape: Any, node: Any) -> Any:
-        if _is_item(shape.member) and not self._may_hold_binary:
+        member = shape.member
+        if member.type_name == "structure":
+            return [self._handle_structure(member, each) for each in node]
+        if _is_item(member) and not self._may_hold_binary:
             return node
         return super()._handle_list(shape, node)
 

@@ -1,12 +1,11 @@
 """The DynamoDB API over HTTP, at `POST /`."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import perf_counter
 from wsgiref.types import WSGIEnvironment
 
 from werkzeug import Request, Response
-from werkzeug.datastructures import Headers
 from werkzeug.exceptions import NotFound
 from werkzeug.http import parse_accept_header
 
@@ -24,10 +23,21 @@ _WINDOW_BITS = {"gzip": zlib.MAX_WBITS | 16, "deflate": zlib.MAX_WBITS}
 
 
 class _ApiResponse(Response):
-    """A reply whose headers the protocol has completed, so that Werkzeug need not go over them."""
+    """A reply whose headers the protocol has completed, so that Werkzeug need not go over them.
 
-    def get_wsgi_headers(self, environ: WSGIEnvironment) -> Headers:
-        return self.headers
+    `headers` holds only those that are added afterwards.
+    """
+
+    default_mimetype = None
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__([reply.body], reply.status)
+        self._reply = reply
+
+    def get_wsgi_response(
+        self, environ: WSGIEnvironment
+    ) -> tuple[Iterable[bytes], str, list[tuple[str, str]]]:
+        return [self._reply.body], self.status, [*self._reply.headers.items(), *self.headers]
 
 
 class Api:
@@ -58,8 +68,7 @@ class Api:
             raise reply.exchange.error
         reply = _compressed(reply, environ.get("HTTP_ACCEPT_ENCODING", ""))
         reply.headers["Content-Type"] = content_type
-        headers = reply.headers.items()
-        return _ApiResponse([reply.body], reply.status, headers, direct_passthrough=True)
+        return _ApiResponse(reply)
 
 
 def _compressed(reply: Reply, accept_encoding: str) -> Reply:

@@ -5,6 +5,7 @@ A rule's endpoint is its view, a function from a `Request` to a `Response`.
 
 import traceback
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 import orjson
@@ -45,7 +46,8 @@ class App:
             Route(_HEALTH_PATH, methods=["GET"], endpoint=_health),
         ]
         # No rule depends on the host, so one binding serves every request.
-        self._urls = Map([*own_rules, *rules], merge_slashes=False).bind("localhost")
+        urls = Map([*own_rules, *rules], merge_slashes=False).bind("localhost")
+        self._match = lru_cache(maxsize=16)(urls.match)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = Request(environ, populate_request=False)
@@ -71,7 +73,7 @@ class App:
     def _dispatch(self, request: Request) -> Response:
         is_minidyns = request.path.startswith(CONSOLE_PATH)
         try:
-            view, arguments = self._urls.match(request.path, request.method)
+            view, arguments = self._match(request.path, request.method)
             response: Response = view(request, **arguments)
         except HTTPException as error:
             if not is_minidyns:

@@ -43,15 +43,20 @@ def read_head(stream: BufferedIOBase, environ: WSGIEnvironment) -> bool:
             raise UnreadableRequest("The headers are larger than 16 KB, or cut short")
         lines.append(line)
     _feed(parser, _with_crlf(b"".join(lines) + line))
-    try:
-        url = httptools.parse_url(head.target)
-    except httptools.HttpParserInvalidURLError:
-        raise UnreadableRequest("The request's target is not a URL") from None
     environ["REQUEST_METHOD"] = parser.get_method().decode()
-    environ["PATH_INFO"] = unquote_to_bytes(url.path or b"/").decode("latin-1")
-    environ["QUERY_STRING"] = (url.query or b"").decode("latin-1")
+    environ["PATH_INFO"], environ["QUERY_STRING"] = _path_and_query(head.target)
     environ["SERVER_PROTOCOL"] = f"HTTP/{parser.get_http_version()}"
     return parser.should_keep_alive()
+
+
+@lru_cache(maxsize=16)
+def _path_and_query(target: bytes) -> tuple[str, str]:
+    try:
+        url = httptools.parse_url(target)
+    except httptools.HttpParserInvalidURLError:
+        raise UnreadableRequest("The request's target is not a URL") from None
+    path = unquote_to_bytes(url.path or b"/")
+    return path.decode("latin-1"), (url.query or b"").decode("latin-1")
 
 
 def body_length(environ: WSGIEnvironment, largest: int) -> int | None:

@@ -40,9 +40,7 @@ class TableName(Shape):
             violations.append(Violation(flaw, f"'{raw}'", self.rank))
             return raw
         name = table_name(raw)
-        rules = (
-            list(NAME.broken_rules(name)) if name else ["have length greater than or equal to 1"]
-        )
+        rules = NAME.broken_rules(name) if name else ["have length greater than or equal to 1"]
         # Length is judged first, though it is listed last.
         for rule in rules[-1:] if self.first_error_only else rules:
             violation = self.violation(name, rule)

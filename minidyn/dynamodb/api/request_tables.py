@@ -137,6 +137,8 @@ def subjects(operation: str, request: Json) -> list[Subject]:
 
 def tables_named(operation: str, request: Json) -> list[str]:
     """The names of the tables among a request's subjects, each once."""
+    if "TableName" in request:
+        return [name] if (name := table_name(request["TableName"])) else []
     return list(dict.fromkeys(each.table for each in subjects(operation, request) if each.table))
 
 

@@ -9,7 +9,6 @@ no nulls and no unknown members, so a handler can trust every type.
 """
 
 import re
-from collections.abc import Iterator
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -105,11 +104,12 @@ class _Bounded(Shape):
     def __init__(self, least: int | None = None, most: int | None = None) -> None:
         self.least, self.most = least, most
 
-    def broken_bounds(self, amount: float, noun: str = "length") -> Iterator[str]:
+    def broken_bounds(self, amount: float, noun: str = "length") -> list[str]:
         if self.least is not None and amount < self.least:
-            yield f"have {noun} greater than or equal to {self.least}"
+            return [f"have {noun} greater than or equal to {self.least}"]
         if self.most is not None and amount > self.most:
-            yield f"have {noun} less than or equal to {self.most}"
+            return [f"have {noun} less than or equal to {self.most}"]
+        return []
 
 
 class Text(_Bounded):
@@ -118,19 +118,19 @@ class Text(_Bounded):
     ) -> None:
         super().__init__(least, most)
         self.pattern = pattern and re.compile(pattern)
-        self._constrained = bool(least or most or pattern)
 
     def read(self, raw: Any, violations: list[Violation]) -> str:
         if type(raw) is not str:
             raise wire.not_a_scalar(raw, "String")
-        if self._constrained:
-            violations += [self.violation(raw, rule) for rule in self.broken_rules(raw)]
+        for rule in self.broken_rules(raw):
+            violations.append(self.violation(raw, rule))
         return raw
 
-    def broken_rules(self, text: str) -> Iterator[str]:
+    def broken_rules(self, text: str) -> list[str]:
+        rules = self.broken_bounds(len(text))
         if self.pattern and not self.pattern.fullmatch(text):
-            yield f"satisfy regular expression pattern: {self.pattern.pattern}"
-        yield from self.broken_bounds(len(text))
+            rules.insert(0, f"satisfy regular expression pattern: {self.pattern.pattern}")
+        return rules
 
 
 class Choice(Shape):
@@ -226,8 +226,10 @@ class ListOf(_Bounded):
         for number, element in enumerate(raw, 1):
             known = len(inner)
             elements.append(self.member.read_element(element, inner))
-            _locate(inner[known:], f"{number}.member")
-        violations += [self.violation(elements, rule) for rule in self.broken_bounds(len(raw))]
+            if len(inner) > known:
+                _locate(inner[known:], f"{number}.member")
+        for rule in self.broken_bounds(len(raw)):
+            violations.append(self.violation(elements, rule))
         violations += inner
         return elements
 
@@ -269,14 +271,13 @@ class Structure(Shape):
             raise wire.not_a_structure(raw, self.name, in_collection=False)
         members = {}
         for name, shape in self.members.items():
-            value = raw.get(name)
-            if value is None and not shape.is_required:
+            if name not in raw and not shape.is_required:
                 continue
             known = len(violations)
-            if value is None:
-                violations.append(shape.absence())
-            else:
+            if (value := raw.get(name)) is not None:
                 members[name] = shape.read(value, violations)
+            elif shape.is_required:
+                violations.append(shape.absence())
             if len(violations) > known:
                 _locate(violations[known:], name, _lower_camel(name))
         return members

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from minidyn.dynamodb.api.error_formats import ErrorStyle, listed
-from minidyn.dynamodb.api.item_shapes import NAME, NAME_PATTERN
+from minidyn.dynamodb.api.item_shapes import NAME, NAME_PATTERN, is_valid_name
 from minidyn.dynamodb.api.registry import DYNAMODB, Handler, Kind, operation
 from minidyn.dynamodb.api.shapes import (
     Choice,
@@ -36,6 +36,8 @@ class _TableName(Text):
     _RANK = 2
 
     def read(self, raw: Any, violations: list[Violation]) -> str:
+        if type(raw) is str and is_valid_name(raw):
+            return raw
         text = Text().read(raw, violations)
         if flaw := table_arn_flaw(text):
             bare = validation_error(f"{ENVELOPE}{flaw} in '{text}'")
@@ -43,7 +45,7 @@ class _TableName(Text):
             violations.append(Violation(flaw, f"'{text}'", self._RANK, replacement))
             return text
         name = table_name(text)
-        rules = list(self.broken_bounds(name_length(name)))
+        rules = self.broken_bounds(name_length(name))
         rules += Text(pattern=NAME_PATTERN).broken_rules(name)
         violations += [replace(self.violation(name, rule), rank=self._RANK) for rule in rules]
         return text
@@ -178,7 +180,8 @@ CREATE_TABLE_MEMBERS: dict[str, Shape] = {
 
 def check_key_length(index: Json, most: int) -> None:
     """Refuse an index's key that is too long. AWS words it as if it were the table's."""
-    Structure("Index", KeySchema=ListOf(_KEY_ELEMENT, 1, most)).check(index)
+    if len(index["KeySchema"]) > most:
+        Structure("Index", KeySchema=ListOf(_KEY_ELEMENT, 1, most)).check(index)
 
 
 def table_operation(name: str, /, **members: Shape) -> Callable[[Handler], Handler]:

@@ -82,9 +82,11 @@ def _check_amounts(asked: Json, mode: BillingMode, index_name: str | None, is_up
 
 
 def _check_initial_warm_throughput(asked: Json, mode: BillingMode, owner: str) -> None:
-    floors = _warm_throughput_floors(asked.get("ProvisionedThroughput", NO_UNITS.to_json()), mode)
-    for name, units_name in zip(_WARM_UNITS, _UNITS, strict=True):
-        if asked.get("WarmThroughput", {}).get(name, floors[name]) < floors[name]:
+    if "WarmThroughput" not in asked:
+        return
+    floors = _warm_throughput_floors(NO_UNITS.updated(asked.get("ProvisionedThroughput", {})), mode)
+    for name, units_name, least in zip(_WARM_UNITS, _UNITS, floors, strict=True):
+        if asked["WarmThroughput"].get(name, least) < least:
             floor = (
                 _ON_DEMAND_FLOOR
                 if mode is BillingMode.ON_DEMAND
@@ -95,11 +97,10 @@ def _check_initial_warm_throughput(asked: Json, mode: BillingMode, owner: str) -
             )
 
 
-def _warm_throughput_floors(units: Json, mode: BillingMode) -> dict[str, int]:
-    floors = (
-        _ON_DEMAND_WARM_UNITS if mode is BillingMode.ON_DEMAND else [units[name] for name in _UNITS]
-    )
-    return dict(zip(_WARM_UNITS, floors, strict=True))
+def _warm_throughput_floors(units: ProvisionedThroughput, mode: BillingMode) -> tuple[int, int]:
+    if mode is BillingMode.ON_DEMAND:
+        return _ON_DEMAND_WARM_UNITS
+    return units.read_units, units.write_units
 
 
 def check_warm_throughput(asked: Json, current: Capacity, owner: str) -> None:
@@ -114,18 +115,22 @@ def check_warm_throughput(asked: Json, current: Capacity, owner: str) -> None:
 
 def with_throughput(owner: AnyCapacity, asked: Json, mode: BillingMode, now: float) -> AnyCapacity:
     """A copy of a table or a GSI with a request's three throughput members in force."""
-    units = owner.provisioned.units_json() | asked.get("ProvisionedThroughput", {})
-    maxima = owner.on_demand.to_json() | asked.get("OnDemandThroughput", {})
-    warm = owner.warm.to_json() | asked.get("WarmThroughput", {})
-    if mode is BillingMode.ON_DEMAND:
-        units = NO_UNITS.to_json()
+    units, maxima = NO_UNITS, OnDemandThroughput()
+    if mode is BillingMode.PROVISIONED:
+        units = owner.provisioned.updated(asked.get("ProvisionedThroughput", {}))
+    elif changes := asked.get("OnDemandThroughput"):
+        maxima = owner.on_demand.updated({n: m if m > 0 else None for n, m in changes.items()})
     else:
-        maxima = {}
-    floors = _warm_throughput_floors(units, mode)
+        maxima = owner.on_demand
+    warm = owner.warm.updated(asked.get("WarmThroughput", {}))
+    read_floor, write_floor = _warm_throughput_floors(units, mode)
     return owner.replace(
-        provisioned=_provisioned(owner.provisioned, ProvisionedThroughput.from_json(units), now),
-        on_demand=OnDemandThroughput.from_json({n: m for n, m in maxima.items() if m > 0}),
-        warm=WarmThroughput.from_json({n: max(warm.get(n, 0), floors[n]) for n in floors}),
+        provisioned=_provisioned(owner.provisioned, units, now),
+        on_demand=maxima,
+        warm=WarmThroughput(
+            max(warm.read_units_per_second, read_floor),
+            max(warm.write_units_per_second, write_floor),
+        ),
     )
 
 
@@ -134,13 +139,16 @@ def with_first_throughput(
 ) -> AnyCapacity:
     """`with_throughput` for a new owner, whose warm throughput is UPDATING if it was asked for."""
     owner = with_throughput(owner, asked, mode, now)
-    status = Status.UPDATING if asked.get("WarmThroughput") else Status.ACTIVE
-    return owner.replace(warm=owner.warm.replace(status=status))
+    if asked.get("WarmThroughput"):
+        return owner.replace(warm=owner.warm.replace(status=Status.UPDATING))
+    return owner
 
 
 def _provisioned(
     before: ProvisionedThroughput, asked: ProvisionedThroughput, now: float
 ) -> ProvisionedThroughput:
+    if asked is before and not before.decreases:
+        return before
     pairs = (before.read_units, asked.read_units), (before.write_units, asked.write_units)
     rises = any(0 < old < new for old, new in pairs)
     falls = any(0 < new < old for old, new in pairs)

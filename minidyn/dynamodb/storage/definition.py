@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 from functools import cached_property
-from typing import Annotated, ClassVar, Self, TypeVar
+from typing import Annotated, ClassVar, Self
 
 from minidyn.dynamodb import limits
 from minidyn.dynamodb.storage.serialisable import Changing, Serialisable, TimedChange
@@ -34,7 +34,7 @@ from minidyn.dynamodb.storage.settings import (
     WarmThroughput,
     Witness,
 )
-from minidyn.dynamodb.values import Json, members_of
+from minidyn.dynamodb.values import Json
 from minidyn.dynamodb.values.arns import region_of
 
 
@@ -134,7 +134,7 @@ class IndexDefinition(Serialisable):
 
     def schema_json(self) -> Json:
         """What the index is, without its capacity or state."""
-        return members_of(self.to_json(), *INDEX_SCHEMA_MEMBERS)
+        return self.members_json(INDEX_SCHEMA_MEMBERS)
 
 
 INDEX_SCHEMA_MEMBERS = (
@@ -158,7 +158,11 @@ class VectorIndexDefinition(IndexDefinition):
     distance_function: str
 
 
-AnyIndex = TypeVar("AnyIndex", bound=IndexDefinition)
+_INDEX_FIELDS = {
+    IndexKind.GLOBAL: "global_indexes",
+    IndexKind.LOCAL: "local_indexes",
+    IndexKind.VECTOR: "vector_indexes",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -251,23 +255,22 @@ class TableDefinition(Changing, Capacity, Resource):
         self, indexes: Sequence[IndexDefinition], new_types: Mapping[str, str] | None = None
     ) -> Self:
         """A copy with exactly these indexes, and the attribute definitions that it then needs."""
-
-        def of_kind(cls: type[AnyIndex]) -> tuple[AnyIndex, ...]:
-            return tuple(i for i in indexes if isinstance(i, cls) and i.kind is cls.kind)
-
+        by_field: dict[str, tuple[IndexDefinition, ...]] = dict.fromkeys(_INDEX_FIELDS.values(), ())
+        for index in indexes:
+            by_field[_INDEX_FIELDS[index.kind]] += (index,)
         types = {**(new_types or {}), **self.attribute_types}
         keys = (*self.key_schema, *(element for i in indexes for element in i.key_schema))
         names = sorted({element.name for element in keys})
         return self.replace(
             attribute_definitions=tuple(AttributeDefinition(name, types[name]) for name in names),
-            global_indexes=of_kind(GlobalIndexDefinition),
-            local_indexes=of_kind(IndexDefinition),
-            vector_indexes=of_kind(VectorIndexDefinition),
+            **by_field,
         )
 
     def with_index(self, index: IndexDefinition) -> Self:
-        """A copy with `index` in place of its namesake."""
-        return self.with_indexes([index if i.name == index.name else i for i in self.indexes])
+        """A copy with `index` in place of its namesake, which has the same kind and key."""
+        name = _INDEX_FIELDS[index.kind]
+        indexes = [index if each.name == index.name else each for each in getattr(self, name)]
+        return self.replace(**{name: tuple(indexes)})
 
     def after(self, step: TimedChange) -> Self:
         if step.index is None:

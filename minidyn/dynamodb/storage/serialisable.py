@@ -32,22 +32,30 @@ class _Member(NamedTuple):
 @dataclass(frozen=True)
 class Serialisable:
     def to_json(self) -> Json:
+        return self.members_json(None)
+
+    def members_json(self, wanted: tuple[str, ...] | None) -> Json:
+        """The JSON of the fields whose members are `wanted`, or with None of all."""
+        state = vars(self)
         return {
             member: value if type(value) in _PLAIN else _encode(value)
-            for name, (member, _, default) in type(self)._members().items()
-            if (value := getattr(self, name)) is not default and value != default
+            for name, member, default in type(self)._fields_for(wanted)
+            if (value := state[name]) is not default and (default is MISSING or value != default)
         }
+
+    def updated(self, members: Json) -> Self:
+        """The record with some members given anew. A null stands for the field's default."""
+        return self.replace(**self.fields_from_json(members)) if members else self
 
     def replace(self, **changes: Any) -> Self:
         """`dataclasses.replace` without a call of `__init__`, which is slow for a frozen record."""
-        names = self.__dataclass_fields__.keys()
-        if not changes.keys() <= names:
-            raise TypeError(f"{type(self).__name__} has no field {min(changes.keys() - names)}")
+        names, state = self.__dataclass_fields__, vars(self) | changes
+        if len(state) > len(names):
+            if unknown := changes.keys() - names:
+                raise TypeError(f"{type(self).__name__} has no field {min(unknown)}")
+            state = {name: state[name] for name in names}  # Without what was cached.
         copy = object.__new__(type(self))
-        state = vars(copy)
-        state.update(vars(self), **changes)
-        for cached in state.keys() - names if len(state) > len(names) else ():
-            del state[cached]
+        object.__setattr__(copy, "__dict__", state)
         return copy
 
     @classmethod
@@ -68,6 +76,15 @@ class Serialisable:
             for name, (member, decode, default) in cls._members().items()
             if member in members
         }
+
+    @classmethod
+    @cache
+    def _fields_for(cls, wanted: tuple[str, ...] | None) -> list[tuple[str, str, object]]:
+        return [
+            (name, member, default)
+            for name, (member, _, default) in cls._members().items()
+            if wanted is None or member in wanted
+        ]
 
     @classmethod
     @cache

@@ -72,7 +72,7 @@ def parse_arn(text: str, kind: str | None = None, service: str = "dynamodb") -> 
 
 
 def table_name(name_or_arn: str) -> str:
-    arn = parse_arn(name_or_arn, "table")
+    arn = parse_arn(name_or_arn, "table") if ":" in name_or_arn else None
     return arn.table if arn else name_or_arn
 
 

@@ -1,7 +1,6 @@
 """What the jobs share: members of their requests, and putting a record from S3 as PutItem would."""
 
 import re
-from collections.abc import Iterator
 
 from minidyn.dynamodb.api import item_shapes
 from minidyn.dynamodb.api.parameters import write_of
@@ -19,10 +18,11 @@ class _BucketName(Text):
     _SHOWN = r"^[a-z0-9A-Z]+[\.\-\w]*[a-z0-9A-Z]+$"
     _EQUAL = re.compile(r"[a-z0-9A-Z][.\w-]*[a-z0-9A-Z]", re.ASCII)
 
-    def broken_rules(self, text: str) -> Iterator[str]:
+    def broken_rules(self, text: str) -> list[str]:
+        rules = super().broken_rules(text)
         if not self._EQUAL.fullmatch(text):
-            yield f"satisfy regular expression pattern: {self._SHOWN}"
-        yield from super().broken_rules(text)
+            rules.insert(0, f"satisfy regular expression pattern: {self._SHOWN}")
+        return rules
 
 
 BUCKET = _BucketName(most=255)

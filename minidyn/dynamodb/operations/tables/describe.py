@@ -13,11 +13,10 @@ from minidyn.dynamodb.storage.definition import (
     INDEX_SCHEMA_MEMBERS,
     Capacity,
     IndexDefinition,
-    IndexKind,
 )
 from minidyn.dynamodb.storage.settings import Status
 from minidyn.dynamodb.storage.tables import Table
-from minidyn.dynamodb.values import Json, members_of, without_empty
+from minidyn.dynamodb.values import Json, without_empty
 
 _PAGE_LENGTH = 100
 _TABLE_UNITS = 40_000
@@ -66,13 +65,12 @@ def describe_endpoints(context: Context, request: Json) -> Json:
 def describe(context: Context, table: Table) -> Json:
     """A table as DescribeTable shows it: part of its definition, and its live figures."""
     definition = table.definition
-    indexes = {
-        kind.value: [_index(context, table, i) for i in definition.indexes if i.kind is kind]
-        for kind in IndexKind
-    }
+    indexes: dict[str, list[Json]] = {}
+    for index in definition.indexes:
+        indexes.setdefault(index.kind.value, []).append(_index(context, table, index))
     return without_empty(
         {
-            **members_of(definition.to_json(), *_TABLE_MEMBERS),
+            **definition.members_json(_TABLE_MEMBERS),
             **_throughput(definition, definition.status, context.now),
             "TableSizeBytes": table_size(table),
             "ItemCount": len(table.rows),
@@ -86,7 +84,7 @@ def _index(context: Context, table: Table, index: IndexDefinition) -> Json:
     rows, now = table.indexes[index.name].rows, context.now
     return without_empty(
         {
-            **members_of(index.to_json(), *INDEX_SCHEMA_MEMBERS, "IndexStatus", "Backfilling"),
+            **index.members_json((*INDEX_SCHEMA_MEMBERS, "IndexStatus", "Backfilling")),
             **(_throughput(index, index.status, now) if isinstance(index, Capacity) else {}),
             "IndexSizeBytes": rows.size,
             "ItemCount": len(rows),

@@ -1,6 +1,6 @@
 """The rules for the keys, attribute definitions and indexes in a request, in AWS's order."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import reduce
 from math import ceil
 
@@ -29,9 +29,9 @@ _DIMENSIONS = 4096
 _INLINE_FILTERS = 18
 
 
-def indexes_of(table: Json) -> Iterator[Json]:
+def indexes_of(table: Json) -> list[Json]:
     """The indexes of every kind in a request, or in a table's description."""
-    return (index for kind in IndexKind for index in table.get(kind.value, ()))
+    return [*table.get(GLOBAL, ()), *table.get(LOCAL, ()), *table.get(VECTOR, ())]
 
 
 def keyed_attributes(definition: Json) -> list[str]:
@@ -94,7 +94,7 @@ def check_no_attribute_repeats(request: Json) -> None:
 
 
 def _check_all_attributes_used(request: Json, defined: Collection[str]) -> None:
-    if not any(indexes_of(request)):
+    if not indexes_of(request):
         if len(request["AttributeDefinitions"]) != len(request["KeySchema"]):
             raise validation_error(
                 INVALID + "Number of attributes in KeySchema does not exactly match "
