@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 
 from minidyn.dynamodb.expressions import KeyTest
@@ -83,8 +84,12 @@ def key_shape(value: Value) -> str:
 
     Labels and values take turns, as in `DOC#*#COMMENT#*`.
     """
-    text: str = value.get("S", "")
-    lead = "#" * text.startswith("#")
+    return _text_shape(value.get("S", ""))
+
+
+@lru_cache(maxsize=1024)
+def _text_shape(text: str) -> str:
+    lead = "#" if text.startswith("#") else ""
     first, *rest = text.removeprefix("#").split("#", _FIELDS_SHAPED - 1)
     if not (_FIRST_LABEL if rest else _CONSTANT).fullmatch(first):
         return "*"

@@ -1,6 +1,7 @@
 """CPU time to deliver 10,000 stream records with both images to a handler that does nothing,
 against the time that writing them through boto3 took: one by one, and in batches of 25."""
 
+import gc
 import time
 
 from tests.benchmarks.measuring import ratio_row, seconds_per_call, take_turns
@@ -25,6 +26,7 @@ def rows(scale):
         with db.snapshot():
             for batch in in_batches:
                 client.batch_write_item(**batch)
+            gc.collect()  # Or delivery pays for a collection that the writes have brought near.
             start = time.process_time()
             done = db.deliver()
             seconds = time.process_time() - start

@@ -20,7 +20,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple, Self
 
 from minidyn.dynamodb.values import SET_TYPES, Item, Value
@@ -35,6 +35,7 @@ MOST_DIGITS = 38
 _FEWEST_DIGITS = 19
 """With fewer, DuckDB multiplies in 64 bits, and overflows. With all 38, there would be no room
 to combine a column with one that has more decimal places."""
+_SHAPED_BY_CONTENT = SET_TYPES | {"N", "M", "L"}
 _MOST_FIELDS = 100
 """Past this, the keys of a map are data and not the names of fields."""
 
@@ -92,14 +93,20 @@ class ValueShape:
     fields: defaultdict[str, "ValueShape"] = field(default_factory=lambda: defaultdict(ValueShape))
 
     def add(self, values: list[Value], times: int) -> None:
-        for kind in set(chain.from_iterable(values)):
-            self._add(kind, [value[kind] for value in values if kind in value], times)
+        for kind, number in Counter(chain.from_iterable(values)).items():
+            self.kinds[kind] += times * number
+            if kind in _SHAPED_BY_CONTENT:
+                self._add_contents(kind, [value[kind] for value in values if kind in value], times)
 
     def add_maps(self, maps: Iterable[Item], times: int) -> None:
-        by_name = defaultdict(list)
+        # Most maps have the same names in the same order, and `zip` turns those into columns.
+        alike = defaultdict(list)
         for members in maps:
-            for name, value in members.items():
-                by_name[name].append(value)
+            alike[tuple(members)].append(members.values())
+        by_name: defaultdict[str, list[Value]] = defaultdict(list)
+        for names, rows in alike.items():
+            for name, column in zip(names, zip(*rows, strict=True), strict=True):
+                by_name[name] += column
         for name, values in by_name.items():
             self.fields[name].add(values, times)
             if not self.fields[name].kinds.total():
@@ -112,24 +119,25 @@ class ValueShape:
             for name, shape in theirs.items():
                 ours[name].merge(shape)
 
-    def _add(self, kind: str, contents: list[Any], times: int) -> None:
-        self.kinds[kind] += times * len(contents)
+    def _add_contents(self, kind: str, contents: list[Any], times: int) -> None:
         if kind == "N":
-            for number in contents:
+            for number, repeats in Counter(contents).items():
                 whole, _, places = number.lstrip("-0").partition(".")
-                self.digits[len(whole), len(places)] += times
+                self.digits[len(whole), len(places)] += times * repeats
         elif kind == "M":
             self.add_maps(contents, times)
         elif kind == "L":
             self.elements[kind].add(list(chain.from_iterable(contents)), times)
         elif kind in SET_TYPES:
-            self.elements[kind]._add(kind[0], list(chain.from_iterable(contents)), times)
+            members = list(chain.from_iterable(contents))
+            self.elements[kind].kinds[kind[0]] += times * len(members)
+            self.elements[kind]._add_contents(kind[0], members, times)
 
 
 class Column(NamedTuple):
     type: str
     convert: Callable[[list[Any]], list[Any]] = list
-    """Turns values, with None where there is none, into JSON that DuckDB casts to the type."""
+    """Turns values or their contents, false where absent, into JSON that casts to the type."""
     fields: Mapping[str, "Column"] = {}
     """If it is a struct."""
 
@@ -149,15 +157,20 @@ class Column(NamedTuple):
         return "; ".join(note for sign, note in notes.items() if sign in self.type)
 
 
+def values_of(name: str, maps: Iterable[Item]) -> list[Value]:
+    """Each map's value for a name, or an empty one."""
+    return list(map(dict.get, maps, repeat(name), repeat({})))
+
+
 def column_of(shape: ValueShape) -> Column:
     """The column for attribute values of that shape."""
     kinds = sorted((+shape.kinds).keys() - {"NULL"}) or ["S"]
     members = {kind: _contents(shape, kind) for kind in kinds}
 
-    def convert_kind(kind: str, values: list[Value | None]) -> list[Any]:
-        return members[kind].convert([value and value.get(kind) for value in values])
+    def convert_kind(kind: str, values: list[Value]) -> list[Any]:
+        return members[kind].convert(list(map(dict.get, values, repeat(kind))))
 
-    def convert_union(values: list[Value | None]) -> list[Any]:
+    def convert_union(values: list[Value]) -> list[Any]:
         tagged: list[Any] = [None] * len(values)
         for kind in members:
             for row, content in enumerate(convert_kind(kind, values)):
@@ -218,12 +231,8 @@ def _structs(shape: ValueShape) -> Column:
 
     def convert(maps: list[Item | None]) -> list[Any]:
         present = [members for members in maps if members is not None]
-        structs: list[dict[str, Any]] = [{} for _ in present]
-        for name, column in fields.items():
-            values = column.convert([members.get(name) for members in present])
-            for struct, value in zip(structs, values, strict=True):
-                struct[name] = value
-        rest = iter(structs)
+        columns = [column.convert(values_of(name, present)) for name, column in fields.items()]
+        rest = map(dict, map(zip, repeat(fields), zip(*columns, strict=True)))
         return [None if members is None else next(rest) for members in maps]
 
     return Column(f"STRUCT({_declared(fields)})", convert, fields)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import orjson
 
-from minidyn.data.sql.columns import Column, Spelling, quoted
+from minidyn.data.sql.columns import Column, Spelling, quoted, values_of
 from minidyn.data.sql.process import DuckDB, SqlError
 from minidyn.data.sql.relations import Relation, chunks, is_worth_patching
 from minidyn.dynamodb.storage.rows import Record
@@ -119,7 +119,7 @@ def _arrays(records: Collection[Record], columns: dict[str, Column]) -> Iterator
         present = columns.keys() & set().union(*items)
         arrays |= {name: bytearray(_NULL * rows) for name in present - arrays.keys()}
         for name, array in arrays.items():
-            values = columns[name].convert([item.get(name) for item in items])
+            values = columns[name].convert(values_of(name, items))
             array += orjson.dumps(values)[1:-1] + b","
         rows, left = rows + len(items), left - len(items)
         if not left or sum(map(len, arrays.values())) > _BYTES_PER_BATCH:

@@ -18,7 +18,8 @@ from minidyn.insight.entities import entity_type
 Found = TypeVar("Found")
 
 _NAMES_SUGGESTED = 20
-_ITEMS_AT_ONCE = 100
+_ITEMS_AT_ONCE = 40
+"""Many more, once decoded, live long enough for the garbage collector to walk them again."""
 _FEWEST_TO_PATCH = 1000
 """A smaller table is read again, so that the order of its rows and columns has no history."""
 

@@ -206,10 +206,11 @@ def stream_record(stream: Stream, log: ChangeLog, place: int) -> Json:
     entry = log[place]
     stored = {"NewImage": entry.new, "OldImage": entry.old}
     images = {n: image for n in _IMAGES[stream.view_type] if (image := stored[n])}
+    decoded = {name: image.item() for name, image in images.items()}
     either = entry.new or entry.old
     assert either is not None
-    item = either.item()
-    keys = {element.name: item[element.name] for element in stream.key_schema}
+    item = decoded.get("NewImage") or decoded.get("OldImage") or either.item()
+    keys = {element.name: item[element.name].copy() for element in stream.key_schema}
     record: Json = {
         "eventID": xxh3_128_hexdigest(f"{stream.shard_id}/{place}".encode()),
         "eventName": _event_name(entry),
@@ -219,7 +220,7 @@ def stream_record(stream: Stream, log: ChangeLog, place: int) -> Json:
         "dynamodb": {
             "ApproximateCreationDateTime": int(entry.written_at),
             "Keys": keys,
-            **{name: image.item() for name, image in images.items()},
+            **decoded,
             "SequenceNumber": str(stream.sequence_number(place)),
             "SizeBytes": item_size(keys) + sum(image.size for image in images.values()),
             "StreamViewType": stream.view_type,
