@@ -37,6 +37,18 @@ def test_number_sizes(size, texts):
     assert {numbers.number_size(numbers.canonical_number(text)) for text in texts} == {size}
 
 
+@pytest.mark.parametrize("sign", ["", "-"])
+@pytest.mark.parametrize("text", ["0.5", "0.50", "00.5", "1.0", "10", "0.0", "0.0" + "1" * 38])
+def test_a_plain_number_has_the_same_form_as_one_with_an_exponent(sign, text):
+    assert numbers.canonical_number(sign + text) == numbers.canonical_number(f"{sign}{text}e0")
+
+
+@pytest.mark.parametrize("text", ["0." + "1" * 39, "1" * 19 + "." + "1" * 20, "1" * 39])
+def test_a_plain_number_of_39_digits_is_refused(text):
+    with pytest.raises(DynamoError, match="38 significant digits"):
+        numbers.canonical_number(text)
+
+
 @seeded
 @given(any_number)
 def test_a_number_is_as_large_as_its_encoding_as_a_key(number):

@@ -6,6 +6,8 @@ lines, comparisons of positions and the peak of memory are counted too.
 
 import sys
 import tracemalloc
+from base64 import b64encode
+from functools import partial
 from typing import NamedTuple
 
 import orjson
@@ -191,6 +193,47 @@ def test_the_guard_sees_a_get_item_that_goes_through_the_table(
 
 def test_a_query_does_not_decode_its_items(small):
     assert cost(small, "Query", query(99)) <= cost(small, "Query", query(10)) * 1.1
+
+
+BULK = {"lines": {"L": [{"M": {"sku": S(f"SKU-{n}")}} for n in range(3000)]}}
+DELETE = {"TableName": "orders", "Key": key(5)}
+BLIND_WRITES = {
+    "PutItem": PUT,
+    "DeleteItem": DELETE,
+    "BatchWriteItem": {"RequestItems": {"orders": [{"DeleteRequest": {"Key": key(5)}}]}},
+    "TransactWriteItems": {"TransactItems": [{"Delete": DELETE}]},
+}
+
+
+@pytest.mark.parametrize("operation", BLIND_WRITES)
+def test_a_write_with_no_condition_does_not_decode_the_documents_that_it_replaces(operation):
+    parts = filled(10)
+    parts.service.call("PutItem", {"TableName": "orders", "Item": item(5) | BULK}, CALLER)
+    work = cost(parts, operation, BLIND_WRITES[operation], all_work)
+
+    assert work.peak_bytes < len(orjson.dumps(BULK))
+
+
+@pytest.mark.parametrize("projection", ["ALL", "KEYS_ONLY", ["lines"]])
+@pytest.mark.parametrize(
+    ("kind", "content"), [("S", "é" * 1024), ("N", "-1.5"), ("B", b64encode(bytes(2048)).decode())]
+)
+def test_a_bulky_item_leaves_an_index_that_came_after_it(projection, kind, content):
+    parts = filled(0)
+    call, table = partial(parts.service.call, caller=CALLER), parts.insight.tables()[0]
+    for number in range(3):
+        late = item(number) | BULK | {"late": {kind: content}}
+        call("PutItem", {"TableName": "orders", "Item": late})
+    addition = {
+        "AttributeDefinitions": [{"AttributeName": "late", "AttributeType": kind}],
+        "GlobalSecondaryIndexUpdates": [{"Create": index("late", "late", None, projection)}],
+    }
+    call("UpdateTable", {"TableName": "orders", **addition})
+    call("DeleteItem", {"TableName": "orders", "Key": key(0)})
+    call("PutItem", {"TableName": "orders", "Item": item(1)})
+
+    table.check()
+    assert len(table.indexes["late"].rows) == 1
 
 
 def test_undoing_costs_what_was_written(small, large):

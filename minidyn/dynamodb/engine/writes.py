@@ -62,7 +62,8 @@ def _check_update(table: Table, update: Update) -> None:
 def plan(context: Context, resolved: ResolvedWrite) -> Change:
     table, write, parts, position = resolved
     stored = table.rows.get(position)
-    old = None if stored is None else stored.item()
+    is_blind = write.verb in (Verb.PUT, Verb.DELETE) and not write.condition
+    old = None if stored is None or is_blind else stored.item()
     if write.update:
         _check_assigned_values(table, write.update)
     if write.condition and not write.condition.matches(old or {}):
@@ -82,7 +83,7 @@ def plan(context: Context, resolved: ResolvedWrite) -> Change:
     else:
         new, size = (None, 0) if write.verb is Verb.DELETE else (old, size_of(stored))
     record = None if new is None else Record.of(new, size)
-    change = table.change(write.attributes, parts, position, old, new, record)
+    change = table.change(write.attributes, parts, position, new, record, old)
     if table.has_local_index:
         _check_collection_size(context, [change])
     return change
@@ -212,8 +213,5 @@ def _replicate(context: Context, change: Change) -> None:
         table = context.in_region(replica.region).find_table(source.name)
         # Unless regions are isolated, every region finds this very table.
         if table is not None and table is not source:
-            stored = table.rows.get(change.position)
-            old = None if stored is None else stored.item()
-            new = change.new_item
-            copy = table.change(change.key, parts, change.position, old, new, change.new)
+            copy = table.change(change.key, parts, change.position, change.new_item, change.new)
             _store(context, copy, by_service=False)

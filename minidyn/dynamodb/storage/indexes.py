@@ -71,6 +71,18 @@ class Index:
             record = Record.of(projected, item_size(projected))
         return Entry(at, record, record.size)
 
+    def stored_entry(self, keys: Item, table_parts: Sequence[bytes]) -> Entry | None:
+        """The entry of an item that is in the table. `keys` has at least its possible keys."""
+        if (parts := self.key.parts(keys)) is None:
+            return None
+        at = self.place(parts, table_parts)
+        record = self.rows.get(at)
+        return None if record is None else Entry(at, record, record.size)
+
+    def is_current(self, entry: Entry, altered: Item) -> bool:
+        """Whether an item's entry stays as it is, though the item has been altered."""
+        return self.projected_names is not None and entry.record.item() == self.project(altered)
+
     def projected_record(self, record: Record) -> Record:
         projected = self.project(record.item())
         return Record.of(projected, item_size(projected))
@@ -105,6 +117,10 @@ class VectorIndex(Index):
             return None
         entry = super().entry(item, record, table_parts, at)
         return entry and entry._replace(size=entry.size - self.saving(item))
+
+    def stored_entry(self, keys: Item, table_parts: Sequence[bytes]) -> Entry | None:
+        entry = super().stored_entry(keys, table_parts)
+        return entry and entry._replace(size=entry.size - self.saving(entry.record.item()))
 
     def holds_vector(self, item: Item) -> bool:
         vector = vector_of(item[self.attribute]) if self.attribute in item else None

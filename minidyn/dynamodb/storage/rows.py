@@ -6,10 +6,12 @@ from typing import Protocol
 import orjson
 from sortedcontainers import SortedList
 
-from minidyn.dynamodb.values import Item
+from minidyn.dynamodb import limits
+from minidyn.dynamodb.values import SCALAR_TYPES, Item, Value
 
 # Python makes a new object for each integer above 256: 32 bytes for nearly every item.
 _SHARED_SIZES = tuple(range(2048))
+_BULKY = 8 * limits.KB
 
 
 class Record:
@@ -21,14 +23,47 @@ class Record:
         self.json = json
         self.size = _SHARED_SIZES[size] if size < len(_SHARED_SIZES) else size
 
-    @classmethod
-    def of(cls, item: Item, size: int) -> "Record":
-        # orjson hands over its whole working buffer; the copy is only as long as the text.
-        return cls(bytes(memoryview(orjson.dumps(item))), size)
+    @staticmethod
+    def of(item: Item, size: int) -> "Record":
+        json = _encode(item)
+        if len(json) >= _BULKY:
+            scalars = _encode({name: each for name, each in item.items() if _may_be_key(each)})
+            if len(scalars) <= len(json) // 10:  # Or they are not worth their memory.
+                return _BulkyRecord(json, size, scalars)
+        return Record(json, size)
 
     def item(self) -> Item:
         item: Item = orjson.loads(self.json)
         return item
+
+    def possible_keys(self) -> Item:
+        """The item, or at least each of its attributes that an index could be keyed on."""
+        return self.item()
+
+
+class _BulkyRecord(Record):
+    """A record that is mostly documents or long values, which a write need not decode."""
+
+    __slots__ = ("_scalars",)
+
+    def __init__(self, json: bytes, size: int, scalars: bytes) -> None:
+        super().__init__(json, size)
+        self._scalars = scalars
+
+    def possible_keys(self) -> Item:
+        scalars: Item = orjson.loads(self._scalars)
+        return scalars
+
+
+def _encode(item: Item) -> bytes:
+    # orjson hands over its whole working buffer; the copy is only as long as the text.
+    return bytes(memoryview(orjson.dumps(item)))
+
+
+def _may_be_key(value: Value) -> bool:
+    ((kind, content),) = value.items()
+    # Twice the limit allows for base 64.
+    return kind in SCALAR_TYPES and len(content) <= 2 * limits.PARTITION_KEY_SIZE
 
 
 class Readable(Protocol):

@@ -51,15 +51,15 @@ class Change:
     """Only for the indexes whose entry differs."""
     alters: bool
     decoded: tuple[Item | None, Item | None] | None
-    """`old` and `new`. Dropped where many changes are held, as it takes far more memory."""
+    """`old` and `new`, if at hand. Dropped where many changes are held, to save memory."""
 
     @property
     def old_item(self) -> Item | None:
-        return self.decoded[0] if self.decoded else _item_of(self.old)
+        return (self.decoded and self.decoded[0]) or _item_of(self.old)
 
     @property
     def new_item(self) -> Item | None:
-        return self.decoded[1] if self.decoded else _item_of(self.new)
+        return (self.decoded and self.decoded[1]) or _item_of(self.new)
 
     def streamed_images(self) -> tuple[Record | None, Record | None]:
         """`old` and `new`, with only the key left of one that the table's stream does not show."""
@@ -130,25 +130,35 @@ class Table:
         key: Item,
         parts: Sequence[bytes],
         position: bytes,
-        old_item: Item | None,
         new_item: Item | None,
         new: Record | None,
+        old_item: Item | None = None,
     ) -> Change:
-        """Work out what replacing `old_item`, which is stored at `position`, would do."""
+        """Work out what putting `new` at `position` would do.
+
+        `old_item` is the item that is there, if the caller has had to decode it.
+        """
         old = self.rows.get(position)
+        # Attributes may come in any order, so JSON that differs proves nothing but by its length.
+        if old and new and len(old.json) == len(new.json):
+            old_item = old_item or old.item()
+            alters = old_item != new_item
+        else:
+            alters = bool(old or new)
         moves = []
-        for index in self.indexes.values():
-            leaving = index.entry(old_item, old, parts) if old and old_item else None
-            at = None
-            if leaving and old_item and new_item and index.key.agrees_on(old_item, new_item):
-                if index.project(old_item) == index.project(new_item):
-                    continue
-                at = leaving.position
-            entering = index.entry(new_item, new, parts, at) if new and new_item else None
-            if leaving or entering:
-                moves.append(Move(index, leaving, entering))
-        decoded = old_item, new_item
-        return Change(self, key, position, old, new, moves, old_item != new_item, decoded)
+        if alters and self.indexes:
+            old_keys = old_item or (old.possible_keys() if old else None)
+            for index in self.indexes.values():
+                leaving = index.stored_entry(old_keys, parts) if old_keys else None
+                at = None
+                if leaving and old_keys and new_item and index.key.agrees_on(old_keys, new_item):
+                    if index.is_current(leaving, new_item):
+                        continue
+                    at = leaving.position
+                entering = index.entry(new_item, new, parts, at) if new and new_item else None
+                if leaving or entering:
+                    moves.append(Move(index, leaving, entering))
+        return Change(self, key, position, old, new, moves, alters, (old_item, new_item))
 
     def apply(self, change: Change, journal: Journal) -> None:
         """Make the change. Its undo keeps positions and records, a tenth of the decoded items."""
@@ -215,7 +225,7 @@ class Table:
         """The change that adds a record from elsewhere, such as a backup, under a new key."""
         item = record.item()
         parts = self.parts_of(item)
-        return self.change(item, parts, self.key.place(parts), None, item, record)
+        return self.change(item, parts, self.key.place(parts), item, record)
 
     def adopt(self, record: Record) -> None:
         """Add a record for good, outside the journal, as when the data file is read."""

@@ -24,7 +24,9 @@ _NOT_A_NUMBER = "The parameter cannot be converted to a numeric value"
 
 # `Decimal` alone would also take spaces, underscores, NaN and digits past U+FFFF.
 _NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*+)(?:\.([0-9]*+))?(?:[eE]([+-]?)([0-9]++))?")
-_ALREADY_CANONICAL = re.compile(r"0|-?[1-9][0-9]{0,18}(?:\.[0-9]{0,18}[1-9])?")
+_ALREADY_CANONICAL = re.compile(
+    r"0|-?(?:[1-9][0-9]{0,18}+(?:\.[0-9]{1,19}+(?<!0))?|0\.[0-9]{1,38}+(?<!0))"
+)
 
 # Wide enough that no sum of two numbers in range is rounded.
 _EXACT = Context(prec=300)

@@ -24,9 +24,9 @@ def rewound(database: Database, changes: Sequence[Change]) -> Iterator[None]:
     def rewind() -> None:
         firsts = {(each.table, each.position): each for each in reversed(changes)}
         for (table, at), first in firsts.items():
-            if (record := table.rows.get(at)) is not first.old:
-                parts, item = table.parts_of(first.key), record.item() if record else None
-                undo = table.change(first.key, parts, at, item, first.old_item, first.old)
+            if table.rows.get(at) is not first.old:
+                parts = table.parts_of(first.key)
+                undo = table.change(first.key, parts, at, first.old_item, first.old)
                 table.apply(undo, database.journal)
 
     mark = database.mark()
