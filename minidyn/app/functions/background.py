@@ -1,8 +1,10 @@
 """A server's delivery. Like Lambda, it polls each shard, and runs one batch of each at a time."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -20,6 +22,8 @@ _POLL_SECONDS = 0.25
 _LONGEST_BACKOFF = 4
 _STOP_SECONDS = 1
 _INTERRUPT_SECONDS = 0.005
+_MOST_IMPORTS_AT_ONCE = 4
+"""Each has a time limit, and a container may be allowed far fewer cores than it sees."""
 
 
 class Background:
@@ -63,12 +67,20 @@ class Background:
             shards = self._functions.shards() if self._runs_templates else []
             for shard in shards:
                 shard.trigger.check()
-        notices: list[str] = []
-        for shard in {shard.trigger: shard for shard in shards}.values():
-            for function in shard.trigger.functions if self.runs(shard.trigger) else ():
-                notices += function.notices.values()
-                self._import(function, self._functions.isolated_key(shard.namespace))
-        return notices
+        used = dict.fromkeys(
+            (function, self._functions.isolated_key(shard.namespace))
+            for shard in {shard.trigger: shard for shard in shards}.values()
+            if self.runs(shard.trigger)
+            for function in shard.trigger.functions
+        )
+        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_IMPORTS_AT_ONCE))
+        try:
+            for importing in [pool.submit(self._import, *each) for each in used]:
+                importing.result()
+        finally:
+            # After an error or Ctrl-C, `stop` ends the imports that are under way.
+            pool.shutdown(wait=False, cancel_futures=True)
+        return [notice for function, _ in used for notice in function.notices.values()]
 
     def skipped(self, namespace: str | None) -> list[str]:
         """Notices of the triggers that are not run."""

@@ -42,6 +42,8 @@ _SPARE_CHILDREN = 16
 _IMPORT_SECONDS = 30
 _ENDPOINT_GRACE_SECONDS = 120
 """An endpoint may have to build a container first."""
+_unpacking = threading.Lock()
+"""So that functions which share an archive, and start together, unpack it once."""
 
 
 class Started(NamedTuple):
@@ -144,7 +146,8 @@ class Child:
         if self.is_warm:
             return
         try:
-            bundle = bundle_of(self._function, self._code)
+            with _unpacking:
+                bundle = bundle_of(self._function, self._code)
         except ImportError as error:
             raise FunctionError(str(error)) from None
         self._started = self._started or self._spawn(bundle)

@@ -297,6 +297,28 @@ def test_a_bad_trigger_stops_the_start(tmp_path, arguments, text):
     assert "Traceback" not in run.stderr
 
 
+def test_handlers_are_imported_side_by_side_and_the_first_bad_one_is_named(tmp_path, monkeypatch):
+    both, second_has_failed = threading.Barrier(2, timeout=20), threading.Event()
+
+    def start(child):
+        both.wait()
+        if child._function.key == "A":
+            second_has_failed.wait()
+        second_has_failed.set()
+        raise FunctionError("no good")
+
+    monkeypatch.setattr(Child, "start", start)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    document = template(A=function(on={}), B=function(on={}))
+    parts = Assembly(Options(), "us-east-1")
+    load(parts.service, parts.caller(), [write(tmp_path, {"t.yaml": document, "src/app.py": ""})])
+    functions = functions_of(parts.service)
+    background = Background(functions, {}, print, runs_templates=True, endpoint=None)
+
+    with pytest.raises(ValueError, match=r"Resources\.A: no good"):
+        background.check()
+
+
 def test_a_refusal_to_start_leaves_the_data_file_as_it_was(tmp_path):
     arguments = ("--load", copier(tmp_path, "import not_there"), "--data", tmp_path / "data.db")
     assert minidyn_command("serve", "--port", 0, *arguments, "--trigger", "order=cat").returncode
