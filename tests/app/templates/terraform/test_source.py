@@ -250,6 +250,13 @@ def test_the_missing_extra_is_named(load, monkeypatch):
         load(table())
 
 
+def test_try_does_not_hide_a_missing_extra(load, monkeypatch):
+    monkeypatch.setitem(sys.modules, "re2", None)
+
+    with pytest.raises(ValueError, match=r"minidyn\[terraform\]"):
+        load(table(name='try(regex("never compiled", "x"), "fallback")'))
+
+
 def test_the_registrys_modules_are_built_in(load, minidyn):
     source = call(
         "books",

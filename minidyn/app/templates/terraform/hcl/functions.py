@@ -18,7 +18,7 @@ from minidyn.app.templates.terraform.hcl.values import (
     unknown_among,
     weight,
 )
-from minidyn.files.errors import LoadError
+from minidyn.files.errors import LoadError, MissingExtraError
 from minidyn.files.expansion import ExpansionLimit
 
 Converter = Callable[[Any], Any]
@@ -53,6 +53,8 @@ class Builtin(NamedTuple):
             result = self.work(*given)
         except LoadError:
             raise
+        except MissingExtraError as error:  # Or `try` would hide it.
+            raise LoadError(str(error)) from None
         except (ArithmeticError, LookupError, ValueError) as error:
             raise EvaluationError(f"its arguments do not fit: {type(error).__name__}") from None
         limit.spend(weight(result))
