@@ -86,7 +86,8 @@ class InProcess:
             shards = self._functions.shards()
             for shard in shards:
                 shard.trigger.check()
-            notices = grouped(s.skip_notice() for s in shards if s.backlog() or not s.cursor())
+            skipped = (shard for shard in shards if shard.skip_notice())
+            notices = grouped(s.skip_notice() for s in skipped if s.backlog() or not s.cursor())
         for notice in notices:
             self._warn(notice)
         drain = Drain(self._functions, self._run, self._can_run, prepare=self._prepare)

@@ -1,9 +1,9 @@
 """A role as a template states it, in no format's words. It is checked when it is first used."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from minidyn.app.iam.homes import Home
 from minidyn.files.conforming import Unresolved
@@ -57,6 +57,11 @@ class RoleDefinition:
     tags: Mapping[str, str | Unresolved] = field(default_factory=dict)
     error: str | None = None
     """Why it could not be read. That stops no load, and is raised when the role is taken."""
+    shared: "RoleDefinition | None" = None
+    """The role of which this is one function's session. It is read once for all of them."""
+
+    def in_session(self, name: str) -> Self:
+        return replace(self, session=name, shared=self)
 
     @property
     def written_account(self) -> str | None:
@@ -89,6 +94,8 @@ class RoleDefinition:
             except (ValueError, RecursionError) as error:
                 raise LoadError(f"{self.place}: {error}") from None
 
+        if self.shared:
+            return replace(self.shared.read(), label=self.label, session=self.session)
         if self.error:
             raise LoadError(self.error)
         return Role(

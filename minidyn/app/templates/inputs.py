@@ -45,19 +45,21 @@ class Inputs:
     """What each table is on AWS, where that is not just its name in its roles' own home."""
     _repeated: dict[str, tuple[int, dict[str, None]]] = field(default_factory=dict)
     """For each notice of `warn_at`: its number among the notices, and its places."""
+    _homes: dict[tuple[str | None, str | None], Home] = field(default_factory=dict)
     _admitted: set[Path] = field(default_factory=set)
     _assumed: set[str] = field(default_factory=set)
     _subject: str | None = None
 
     def home(self, region: str | None, account_id: str | None) -> Home:
         """That of a stack whose tool states this region and account. A parameter outranks it."""
-        return Home(
+        home = Home(
             emulated_region=self.region,
             emulated_account=self.account_id,
             stated_region=self.parameter("AWS::Region") or region,
             stated_account=self.parameter("AWS::AccountId") or account_id,
             tables=self.table_arns,
         )
+        return self._homes.setdefault((home.stated_region, home.stated_account), home)
 
     def parameter(self, name: str) -> str | None:
         """The value that the load was given, if any."""

@@ -7,7 +7,6 @@ the policies and connectors that name it.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -61,8 +60,7 @@ class TemplateRoles:
 
     def role_of(self, function: FunctionDraft) -> RoleDefinition:
         """With Lambda's name for the session."""
-        role = self._read(self._draft(function.stack, function.role))
-        return replace(role, session=function.name)
+        return self._read(self._draft(function.stack, function.role)).in_session(function.name)
 
     def _add_service(self, stack: Stack) -> None:
         assert stack.service

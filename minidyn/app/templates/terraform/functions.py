@@ -79,7 +79,7 @@ class ConfiguredFunctions:
             place=instance.place,
         )
         try:
-            role = replace(self._roles.role_of(instance, "role"), session=name)
+            role = self._roles.role_of(instance, "role").in_session(name)
             function = replace(function, role=role)
             members = instance.members("runtime", "handler", "timeout", "memory_size")
             variables, notices = read_variables(self._variables(instance), instance.file)

@@ -46,7 +46,8 @@ class ConfiguredRoles:
         reference = user.read(attribute)
         name = _role_name(reference) if isinstance(reference, str) else "unresolved"
         if isinstance(reference, str) and name in self.by_name:
-            return replace(self.by_name[name], home=user.home)
+            role = self.by_name[name]
+            return role if role.home is user.home else replace(role, home=user.home)
         elsewhere = Unresolved("no file that was loaded defines it")
         unread = Document(
             f"the role {name}", reference if isinstance(reference, Unresolved) else elsewhere
