@@ -214,6 +214,21 @@ def test_a_write_with_no_condition_does_not_decode_the_documents_that_it_replace
     assert work.peak_bytes < len(orjson.dumps(BULK))
 
 
+def test_an_update_walks_the_value_that_it_assigns_once_as_a_put_does():
+    parts = filled(0)
+    put = {"TableName": "orders", "Item": item(6) | BULK}
+    parts.service.call("PutItem", put, CALLER)
+    update = UPDATE | {
+        "UpdateExpression": "SET #lines = :lines, n = n + :one",
+        "ExpressionAttributeNames": {"#lines": "lines"},
+        "ExpressionAttributeValues": {":lines": {"L": BULK["lines"]["L"][1:]}, ":one": N(1)},
+    }
+
+    assert cost(parts, "UpdateItem", update) < 1.2 * cost(parts, "PutItem", put)
+    parts.service.call("UpdateItem", update, CALLER)
+    parts.insight.tables()[0].check()
+
+
 @pytest.mark.parametrize("projection", ["ALL", "KEYS_ONLY", ["lines"]])
 @pytest.mark.parametrize(
     ("kind", "content"), [("S", "é" * 1024), ("N", "-1.5"), ("B", b64encode(bytes(2048)).decode())]

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from minidyn.dynamodb.api.shapes import (
-    Attributes,
     AttributeValue,
     Choice,
+    ExpressionValues,
     Flag,
     ListOf,
     MapOf,
@@ -80,7 +80,7 @@ ITEM_TABLE_NAME = TableName(alone=True, first_error_only=True).required
 
 EXPRESSION = Text()
 NAMES = MapOf(_AttributeName())
-VALUES = Attributes()
+VALUES = ExpressionValues()
 ATTRIBUTES_TO_GET = ListOf(_AttributeName(), 1)
 
 _NOT_IN_SET = "to satisfy constraint: Member must satisfy enum value set:"

@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from minidyn.dynamodb.errors import DynamoError, validation_error
 from minidyn.dynamodb.values import Json, wire
-from minidyn.dynamodb.values.normalise import Walk, read_item
+from minidyn.dynamodb.values.normalise import Walk, read_item, read_values
 
 _MOST_REPORTED = 10
 _SPELT_FLAGS = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
@@ -204,12 +204,17 @@ class AttributeValue(Shape):
 
 
 class Attributes(Shape):
-    """A map of attribute values: an item, a key, or expression values."""
+    """A map of attribute values: an item or a key."""
 
     java_class = f"java.util.Map<java.lang.String, {AttributeValue.java_class}>"
 
     def read(self, raw: Any, violations: list[Violation]) -> Any:
         return read_item(raw)
+
+
+class ExpressionValues(Attributes):
+    def read(self, raw: Any, violations: list[Violation]) -> Any:
+        return read_values(raw)
 
 
 class ListOf(_Bounded):

@@ -21,7 +21,7 @@ from minidyn.dynamodb.storage.rows import Record
 from minidyn.dynamodb.storage.tables import Change, Table, size_of
 from minidyn.dynamodb.values import Item
 from minidyn.dynamodb.values.normalise import check_depth
-from minidyn.dynamodb.values.sizes import growth
+from minidyn.dynamodb.values.sizes import item_size
 
 _PUTS = (Verb.PUT, Verb.INSERT)
 
@@ -112,7 +112,7 @@ def _updated(
         key_checks.check_computed_index_types(table, written)
         key_checks.check_index_values(table, written)
         key_checks.check_no_empty_index_key(table, written, by_update=True)
-    size = old_size + growth(old or {}, new)
+    size = update.size_after(old or {}, old_size, new) if update else old_size or item_size(new)
     if size > limits.ITEM_SIZE:
         raise validation_error(UPDATE_TOO_LARGE, Stage.ITEM)
     return new, size

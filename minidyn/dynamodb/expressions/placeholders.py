@@ -33,12 +33,12 @@ from minidyn.dynamodb.values import Json, Value, text_size
 from minidyn.dynamodb.values.normalise import (
     OPERAND_LEVELS,
     OverLimit,
-    SoundItem,
+    SoundValues,
     UntypedValue,
     check_attribute_name,
     normalise_value,
 )
-from minidyn.dynamodb.values.sizes import item_size
+from minidyn.dynamodb.values.sizes import value_size
 
 Tree = TypeVar("Tree")
 Compiled = TypeVar("Compiled")
@@ -51,14 +51,14 @@ _SUBSTITUTIONS_SIZE = 2 * limits.MB
 
 
 class Placeholders:
-    __slots__ = ("_names", "_used", "values")
+    __slots__ = ("_names", "_sizes", "_used", "values")
 
     def __init__(self, names: Json | None, values: Json | None) -> None:
         self._names: dict[str, str] = names or {}
         self._used: set[str] = set()
         size = 0 if names is None else _check_names(names)
-        self.values, values_size = ({}, 0) if values is None else _sized_values(values)
-        if size + values_size > _SUBSTITUTIONS_SIZE:
+        self.values, self._sizes = ({}, {}) if values is None else _sized_values(values)
+        if size + sum(map(len, self._sizes)) + sum(self._sizes.values()) > _SUBSTITUTIONS_SIZE:
             raise validation_error(
                 f"{_NAMES} and {_VALUES} have exceeded the maximum allowed size", Stage.REQUEST
             )
@@ -73,7 +73,7 @@ class Placeholders:
 
     def update(self, text: str) -> Update:
         compiled = self._compile(parse_update, _update, "UpdateExpression", text)
-        return compiled.bind(self.values, "UpdateExpression")
+        return compiled.bind(self.values, "UpdateExpression", self._sizes)
 
     def projection(self, text: str) -> Projection:
         return self._compile(parse_projection, _projection, "ProjectionExpression", text)
@@ -147,10 +147,10 @@ def _check_names(names: Json) -> int:
     return size
 
 
-def _sized_values(raw: Json) -> tuple[dict[str, Value], int]:
+def _sized_values(raw: Json) -> tuple[dict[str, Value], dict[str, int]]:
     _check_keys(_VALUES, raw)
-    if type(raw) is SoundItem:
-        return raw.canonical, raw.size
+    if type(raw) is SoundValues:
+        return raw.canonical, raw.sizes
     values = {}
     for key, value in raw.items():
         try:
@@ -160,7 +160,7 @@ def _sized_values(raw: Json) -> tuple[dict[str, Value], int]:
             if isinstance(error, UntypedValue):
                 error.message = error.old_message
             raise
-    return values, item_size(values)
+    return values, {key: value_size(value) for key, value in values.items()}
 
 
 def _check_keys(parameter: str, definitions: Json) -> None:

@@ -30,7 +30,7 @@ from minidyn.dynamodb.expressions.tree import (
 )
 from minidyn.dynamodb.values import Item, Value, numbers, text_size, type_of
 from minidyn.dynamodb.values.normalise import check_depth, sorted_set
-from minidyn.dynamodb.values.sizes import value_size
+from minidyn.dynamodb.values.sizes import growth, item_size, value_size
 
 UPDATE_TOO_LARGE = "Item size to update has exceeded the maximum allowed size"
 _MISSING_OPERAND = "The provided expression refers to an attribute that does not exist in the item"
@@ -81,10 +81,15 @@ class CompiledUpdate:
             if len(a.target.path) == 1 and a.operand and a.target.path[0] not in self.literals
         }
 
-    def bind(self, values: Values, parameter: str | None = None) -> "Update":
-        """Run the static checks. Their errors start `Invalid <parameter>: `, if one is named."""
+    def bind(
+        self, values: Values, parameter: str | None = None, sizes: dict[str, int] | None = None
+    ) -> "Update":
+        """Run the static checks. Their errors start `Invalid <parameter>: `, if one is named.
+
+        `sizes` are those of the values, where they are known.
+        """
         self._checklist.enforce(values, parameter)
-        return Update(self, values)
+        return Update(self, values, sizes or {})
 
     # These are built on first use, by when the actions have passed their checks.
 
@@ -133,10 +138,10 @@ def compile_update(actions: Sequence[Action]) -> CompiledUpdate:
 class Update:
     __slots__ = ("_compiled", "_sizes", "only_removes", "paths", "targets", "values")
 
-    def __init__(self, compiled: CompiledUpdate, values: Values) -> None:
+    def __init__(self, compiled: CompiledUpdate, values: Values, sizes: dict[str, int]) -> None:
         self._compiled = compiled
         self.values = values
-        self._sizes: dict[str, int] = {}
+        self._sizes = sizes
         self.targets: Sequence[Path] = compiled.targets
         self.paths: Sequence[Path] = compiled.paths
         self.only_removes = compiled.only_removes
@@ -162,6 +167,18 @@ class Update:
             elif not isinstance(operand, Attribute) and operand.name in _COMBINATIONS:
                 types[target], _ = _COMBINATIONS[operand.name]
         return types
+
+    def size_after(self, old: Item, old_size: int, new: Item) -> int:
+        """The size of `new`, which this update made of `old`.
+
+        It measures what changed or, if the values assigned are much of the item, all but those.
+        """
+        literals = self._compiled.literals
+        assigned = self._plus_values(0, literals.values())
+        if assigned <= old_size // 2:
+            return old_size + growth(old, new)
+        rest = {name: value for name, value in new.items() if name not in literals}
+        return assigned + text_size("".join(literals)) + item_size(rest)
 
     def written_size(self) -> int:
         """What AWS holds to the item size limit before it even tests the condition."""

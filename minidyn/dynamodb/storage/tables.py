@@ -211,6 +211,7 @@ class Table:
         """The invariant, for tests: sizes and indexes equal a rebuild from the items."""
         rebuilt = Table(self.namespace, self.definition, self._hash_seed)
         for record in self.rows:
+            assert record.size == item_size(record.item())
             rebuilt.adopt(record)
         assert self.collection_sizes == rebuilt.collection_sizes
         for index, expected_index in zip(self.vector_indexes, rebuilt.vector_indexes, strict=True):

@@ -71,20 +71,29 @@ class OverLimit(DynamoError):
         super().__init__("ValidationException", message, Stage.REQUEST)
 
 
-class SoundItem(dict[str, Any]):
-    """An item as it was sent, with what the walk made of it, having found no fault."""
+class _Sound(dict[str, Any]):
+    """Values by name as they were sent, with what the walk made of them, having found no fault."""
 
-    __slots__ = ("canonical", "size")
-    canonical: Item
-    size: int
+    __slots__ = ("canonical",)
+    canonical: dict[str, Value]
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A copy may be changed, so it is a plain dict.
         return dict, (dict(self),)
 
 
+class SoundItem(_Sound):
+    __slots__ = ("size",)
+    size: int
+
+
+class SoundValues(_Sound):
+    __slots__ = ("sizes",)
+    sizes: dict[str, int]
+
+
 def read_item(raw: Any) -> Json:
-    """Check the JSON types of an item, a key or expression values. The result equals `raw`."""
+    """Check the JSON types of an item or a key. The result equals `raw`."""
     walk = Walk()
     canonical = walk.attributes(raw)
     if walk.fault:
@@ -92,6 +101,19 @@ def read_item(raw: Any) -> Json:
     sound = SoundItem(raw)
     sound.canonical, sound.size = canonical, walk.size
     return sound
+
+
+def read_values(raw: Any) -> Json:
+    """`read_item` for an expression's values. Each is measured apart, for an update to use."""
+    if not isinstance(raw, dict):
+        raise wire.not_of_kind(raw, "M")
+    sound, is_sound = SoundValues(raw), True
+    sound.canonical, sound.sizes = {}, {}
+    for key, sent in raw.items():
+        walk = Walk()
+        sound.canonical[key], sound.sizes[key] = walk.value(sent), walk.size
+        is_sound &= not walk.fault
+    return sound if is_sound else dict(raw)
 
 
 def sized_item(raw: Json) -> tuple[Item, int]:
@@ -125,8 +147,9 @@ def check_depth(value: Value, levels: int = limits.NESTING_LEVELS) -> None:
     """Refuse a value that an update has nested too deeply."""
     level = [value]
     for _ in range(levels):
-        children = (each["M"].values() if "M" in each else each.get("L", ()) for each in level)
-        if not (level := list(chain.from_iterable(children))):
+        maps = [each["M"].values() for each in level if "M" in each]
+        lists = [each["L"] for each in level if "L" in each]
+        if not (level := list(chain(*maps, *lists))):
             return
     raise validation_error(RESULT_TOO_DEEP, Stage.ITEM)
 
