@@ -1,6 +1,7 @@
 """CPU time of each kind of call, on orders with 5 and with 2,000 nested lines. Through boto3's
 client and resource, the yardstick is moto. Over HTTP it is dynalite, and the time is the server's
-own. A batch, a Query and a Scan take 25 small items or 2 large ones. At most three rounds."""
+own. A batch, a Query and a Scan take 25 small items or 2 large ones. Then come the shapes that
+cost the others least. At most three rounds."""
 
 import gc
 import shutil
@@ -8,13 +9,14 @@ from contextlib import contextmanager
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
+from random import Random
 
 import boto3
 from boto3.dynamodb.types import TypeDeserializer
 from botocore import xform_name
 
 import minidyn
-from conformance.support import N, S
+from conformance.support import N, S, definition, index
 from tests.benchmarks.bare_client import encode
 from tests.benchmarks.measuring import Row, ratio_row, seconds_per_call, take_turns
 from tests.benchmarks.processes import DYNALITE, MINIDYN, launched
@@ -78,18 +80,77 @@ class NestedOrders:
     def batch_get_item(self):
         return {"RequestItems": {NAME: {"Keys": [key(n) for n in range(self.size)]}}}
 
-    def batch_write_item(self):
-        puts = [{"PutRequest": {"Item": self.item(n)}} for n in range(self.size)]
-        return {"RequestItems": {NAME: puts}}
+    def batch_write_item(self, start=0):
+        numbers = range(start, min(start + 25, self.size))
+        return {"RequestItems": {NAME: [{"PutRequest": {"Item": self.item(n)}} for n in numbers]}}
+
+    def filling(self):
+        return map(self.batch_write_item, range(0, self.size, 25))
 
     def transact_write_items(self):
         put = {"TableName": NAME, "Item": self.item(1)}
         return {"TransactItems": [{"Put": put}, {"Update": self.update_item()}]}
 
 
+class OneShape(NestedOrders):
+    """Requests of one operation that `make` gives for 0, 1 and so on, on a table of orders."""
+
+    def __init__(self, label, operation, make, *, calls=16, lines=0, size=1):
+        super().__init__(lines, size, calls)
+        self._label, self.operation, self._make = label, operation, make
+
+    def label(self, operation):
+        return f"{operation}, {self._label}"
+
+    def requests(self, operation, scale):
+        return [self._make(self, number) for number in range(scale.count(self.calls))]
+
+
+def with_attribute(value_of):
+    return lambda shape, n: shape.put_item() | {"Item": shape.item(0) | {"more": value_of(n)}}
+
+
+def new_lines(shape, _):
+    return shape.get_item() | {
+        "UpdateExpression": "SET #lines = :lines",
+        "ExpressionAttributeNames": {"#lines": "lines"},
+        "ExpressionAttributeValues": {":lines": shape.item(0)["lines"]},
+    }
+
+
+def delete(_, number):
+    return {"TableName": NAME, "Key": key(number)}
+
+
+def deletes(_, number):
+    keys = map(key, range(25 * number, 25 * (number + 1)))
+    return {"RequestItems": {NAME: [{"DeleteRequest": {"Key": each}} for each in keys]}}
+
+
+def five_indexes(shape, _):
+    indexes = [index(f"gsi{n}", f"pk{n}", f"sk{n}") for n in range(5)]
+    return shape.create_table() | definition(GlobalSecondaryIndexes=indexes)
+
+
+def other_shapes(scale):
+    lines, random = scale.count(2000), Random(0)
+    embedding = with_attribute(
+        lambda _: {"L": [N(f"{random.uniform(-1, 1):.8f}") for _ in range(scale.count(1536))]}
+    )
+    text = with_attribute(lambda n: S(f"é{n}" + "x" * scale.count(200_000)))
+    return [
+        OneShape("1,536 fractions", "PutItem", embedding),
+        OneShape("200 KB of text", "PutItem", text),
+        OneShape("2,000 new maps", "UpdateItem", new_lines, lines=lines),
+        OneShape("2,000 maps", "DeleteItem", delete, lines=lines, size=scale.count(16)),
+        OneShape("25 deletes", "BatchWriteItem", deletes, size=scale.count(400)),
+        OneShape("five GSIs", "CreateTable", five_indexes),
+    ]
+
+
 def rows(scale):
     small = NestedOrders(lines=5, size=scale.count(25, least=2), calls=32)
-    large = NestedOrders(lines=scale.count(2000, least=6), size=2, calls=8)
+    large = NestedOrders(lines=scale.count(2000, least=6), size=2, calls=16)
     turns = partial(take_turns, min(scale.rounds, 3))
     if find_spec("moto"):
         yield from against_moto(scale, turns, small, large)
@@ -109,6 +170,7 @@ def against_moto(scale, turns, small, large):
     contenders = [partial(filled, minidyn.mock, ours), partial(filled, mock_aws, theirs)]
     operations = [*READS, *WRITES, "TransactWriteItems"]
     cases = [(orders, operation) for orders in (small, large) for operation in operations]
+    cases += [(shape, shape.operation) for shape in other_shapes(scale)]
 
     def one_round(through, contender, orders, operation):
         with contender(orders) as ways:
@@ -127,7 +189,8 @@ def filled(mock, session, orders):
     with mock():
         client, resource = session.client("dynamodb"), session.resource("dynamodb")
         client.create_table(**TABLE)
-        client.batch_write_item(**orders.batch_write_item())
+        for batch in orders.filling():
+            client.batch_write_item(**batch)
         yield client, resource
 
 
@@ -143,7 +206,10 @@ def through_table(_, resource, operation, requests):
     def write_batch(RequestItems):
         with table.batch_writer() as writer:
             for entry in RequestItems[NAME]:
-                writer.put_item(**entry["PutRequest"])
+                if "PutRequest" in entry:
+                    writer.put_item(**entry["PutRequest"])
+                else:
+                    writer.delete_item(**entry["DeleteRequest"])
 
     owner = next(each for each in (table, resource, resource.meta.client) if hasattr(each, name))
     method = write_batch if operation == "BatchWriteItem" else getattr(owner, name)
@@ -165,19 +231,24 @@ def untyped(part, name=None):
     return [untyped(each, name) for each in part] if isinstance(part, list) else part
 
 
-def against_dynalite(scale, turns, *sizes):
+def against_dynalite(scale, turns, small, large):
     def one_round(server, orders, operation):
+        seconds = 0
         # A server's call is too short to time in as few as moto's.
-        bodies = [body for _ in range(3) for body in orders.requests(operation, scale)]
-        requests = [encode(operation, body) for body in bodies]
-        server.client.reconnect()
-        return seconds_per_call(server.client.exchange, requests, server.cpu_seconds)
+        for _ in range(3):
+            server.client.reconnect()
+            for batch in orders.filling():
+                server.client.call("BatchWriteItem", batch)
+            requests = [encode(operation, body) for body in orders.requests(operation, scale)]
+            seconds += seconds_per_call(server.client.exchange, requests, server.cpu_seconds) / 3
+        return seconds
 
-    for orders in sizes:
+    groups = [[(orders, each) for each in READS + WRITES] for orders in (small, large)]
+    groups.append([(shape, shape.operation) for shape in other_shapes(scale)])
+    for cases in groups:
         with launched(MINIDYN) as ours, launched(DYNALITE) as theirs:
             for server in ours, theirs:
                 fill_over_http(server.client, 0)
-                server.client.call("BatchWriteItem", orders.batch_write_item())
-            for operation in READS + WRITES:
+            for orders, operation in cases:
                 seconds = turns(*(partial(one_round, s, orders, operation) for s in (ours, theirs)))
                 yield ratio_row(f"HTTP: {orders.label(operation)} / dynalite", *seconds, 0.7)
