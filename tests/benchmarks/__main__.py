@@ -25,6 +25,7 @@ NAMES = [
     "triggers",
     "sql",
     "reruns",
+    "features",
     "soak",
 ]
 
