@@ -24,7 +24,7 @@ from typing import Any
 from minidyn.app import scope
 from minidyn.app.functions.isolation import ProcessState
 from minidyn.app.iam.roles import RoleBlock
-from minidyn.hazards.explore.steps import Step
+from minidyn.hazards.explore.steps import Footprint, Step
 from minidyn.insight.calls.origin import Origin
 
 LETTERS = ascii_lowercase
@@ -79,6 +79,8 @@ class Task:
     clock: Counter[str] = field(default_factory=Counter)
     """Vector clock of what its next step follows."""
     steps: list[Step] = field(default_factory=list)
+    footprint: Footprint = field(default_factory=Footprint)
+    """Covers those of all its steps."""
     next_step: Step | None = None
     children: int = 0
     naps: int = 0

@@ -171,7 +171,15 @@ class Execution:
     def record(self, step: Step) -> None:
         """Note that a step has been taken."""
         task = self.tasks[step.task]
-        order_after(step, task.clock, {name: each.steps for name, each in self.tasks.items()})
+        # A task that keeps to other items is not searched step by step. For a range, the test
+        # would cost as much as the search.
+        rivals = {
+            name: each.steps
+            for name, each in self.tasks.items()
+            if step.footprint.ranges or each.footprint.conflicts_with(step.footprint)
+        }
+        order_after(step, task.clock, rivals)
+        task.footprint.cover(step.footprint)
         task.actor.offset = step.offset = max(task.actor.offset, step.offset)
         step.position = len(self.steps)
         self.steps.append(step)

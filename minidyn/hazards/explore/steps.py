@@ -73,6 +73,13 @@ class Footprint:
         self.writes |= other.writes
         self.writes_all |= other.writes_all
 
+    def cover(self, other: "Footprint") -> None:
+        """Like `add`, but a range counts as reading everything, so that no list of them grows."""
+        self.reads |= other.reads
+        self.writes |= other.writes
+        self.reads_all |= other.reads_all or bool(other.ranges)
+        self.writes_all |= other.writes_all
+
     def add_reads_of(self, other: "Footprint") -> None:
         self.reads |= other.reads
         self.ranges += [span for span in other.ranges if span not in self.ranges]

@@ -10,6 +10,7 @@ import pytest
 
 from minidyn import Counterexample, ExplorationError, IncompleteExploration
 from minidyn.hazards.explore import search
+from minidyn.hazards.explore.steps import Footprint
 from tests.hazards.explore.support import Store, addition, outcomes
 
 
@@ -21,6 +22,21 @@ def lost_update(store, **options):
     with pytest.raises(Counterexample) as caught:
         store.db.explore(actor, actor, check=check, **options)
     return caught.value
+
+
+def test_actors_with_their_own_items_are_not_compared_step_by_step(store, monkeypatch):
+    def write(name):
+        for n in range(30):
+            store.put(f"{name}{n}", n)
+
+    compared, conflicts_with = [], Footprint.conflicts_with
+    monkeypatch.setattr(
+        Footprint, "conflicts_with", lambda *pair: compared.append(1) or conflicts_with(*pair)
+    )
+
+    store.db.explore(partial(write, "a"), partial(write, "b"), check=lambda _: True)
+
+    assert len(compared) < 30 * 30
 
 
 def test_actors_with_their_own_items_need_one_run(store):
