@@ -7,6 +7,10 @@ from contextlib import suppress
 import pytest
 from boto3.dynamodb.conditions import Attr, Key
 from botocore.exceptions import ClientError
+from pynamodb.attributes import UnicodeAttribute
+from pynamodb.exceptions import TableError
+from pynamodb.indexes import AllProjection, GlobalSecondaryIndex
+from pynamodb.models import Model
 
 from conformance.support import S, definition, index, raises_aws
 from minidyn.insight.calls import explanations
@@ -46,6 +50,36 @@ def test_a_gsi_without_throughput_gets_a_fix_that_works_as_pasted(db, why):
     db.client().create_table(**request)
     with raises_aws("ResourceInUseException"):
         db.client().create_table(**request)
+    assert "moto" not in why()[-1]
+
+
+def test_so_does_a_gsi_of_pynamodbs(db, why):
+    def create(**index_settings):
+        class ByGroup(GlobalSecondaryIndex):
+            Meta = type("Meta", (), {"projection": AllProjection(), **index_settings})
+            group = UnicodeAttribute(hash_key=True)
+
+        class User(Model):
+            Meta = type("Meta", (), {"table_name": "users"})
+            name = UnicodeAttribute(hash_key=True)
+            by_group = ByGroup()
+
+        with db.intercept():
+            User.create_table(read_capacity_units=1, write_capacity_units=1)
+
+    with pytest.raises(TableError):
+        create()
+    fix = re.search(r"in PynamoDB, add (\w+) = (\w+) = 1 to the index's Meta", why()[-1])
+
+    create(**dict.fromkeys(fix.groups(), 1))
+    assert db.items("users") == []
+
+
+def test_a_table_with_no_throughput_of_its_own_is_not_blamed_on_its_gsi(db, why):
+    request = definition(TableName="app", GlobalSecondaryIndexes=[index("gsi", "gpk")])
+    with raises_aws("ValidationException"):
+        db.client().create_table(**request | {"BillingMode": "PROVISIONED"})
+
     assert "moto" not in why()[-1]
 
 

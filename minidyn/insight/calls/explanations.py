@@ -48,6 +48,10 @@ _THROUGHPUT_FIX = (
     "moto accepts this, but AWS does not: add "
     '"ProvisionedThroughput": {{"ReadCapacityUnits": 1, "WriteCapacityUnits": 1}} to the GSI {}'
 )
+_EMPTY_THROUGHPUT_FIX = (
+    "moto accepts this, but AWS needs a GSI's capacity units: in PynamoDB, add "
+    "read_capacity_units = write_capacity_units = 1 to the index's Meta"
+)
 _SCAN_ORDER = (
     "the order of partitions is not defined, here or on AWS: sort a Scan's items before "
     "comparing them"
@@ -106,7 +110,7 @@ class Explainer:
                 case MissingTable():
                     told = list(self._missing_table(detail, call.namespace))
                 case IndexesWithoutThroughput(names):
-                    told = [_THROUGHPUT_FIX.format(names)]
+                    told = [_THROUGHPUT_FIX.format(names) if names else _EMPTY_THROUGHPUT_FIX]
             if cause := self._rollback_behind(detail, call):
                 told.append(cause)
             has_several_parts = call.key_count > 1 or call.operation.endswith(("Items", "action"))

@@ -4,6 +4,7 @@ Taking a detail is cheap, and `explanations` turns it into words only on demand.
 A detail holds its table weakly, so that the log keeps no dropped table alive.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -28,6 +29,9 @@ UNPROCESSED = {"BatchWriteItem": "UnprocessedItems", "BatchGetItem": "Unprocesse
 """The member in which each batch's reply gives entries back."""
 
 _REASONS_KEPT = 3
+_EMPTY_INDEX_THROUGHPUT = re.compile(
+    r"null at 'globalSecondaryIndexes\.\d+\.member\.provisionedThroughput\."
+)
 
 
 class FalseCondition(NamedTuple):
@@ -67,7 +71,8 @@ class MissingTable(NamedTuple):
 class IndexesWithoutThroughput(NamedTuple):
     """GSIs of a new provisioned table, which moto takes and AWS refuses."""
 
-    names: str
+    names: str | None
+    """None if the member was there but empty, as PynamoDB sends it."""
 
 
 FailureDetail = FalseCondition | Miss | AllFiltered | MissingTable | IndexesWithoutThroughput
@@ -103,11 +108,14 @@ def _all_details(exchange: Exchange) -> Iterator[FailureDetail]:
     if error and error.code in ("ResourceNotFoundException", "TableNotFoundException"):
         yield from _missing_tables(context, exchange.tables())
     if error and exchange.operation == "CreateTable":
-        yield from _indexes_without_throughput(exchange.request)
+        yield from _indexes_without_throughput(exchange.request, error.message or "")
 
 
-def _indexes_without_throughput(request: Json) -> Iterator[FailureDetail]:
-    if request.get("BillingMode") != "PAY_PER_REQUEST":
+def _indexes_without_throughput(request: Json, refusal: str) -> Iterator[FailureDetail]:
+    # A request that did not fit its shape is not kept, so only the refusal can tell.
+    if _EMPTY_INDEX_THROUGHPUT.search(refusal):
+        yield IndexesWithoutThroughput(None)
+    elif "ProvisionedThroughput" in request and request.get("BillingMode") != "PAY_PER_REQUEST":
         indexes = request.get("GlobalSecondaryIndexes", ())
         if names := [each["IndexName"] for each in indexes if "ProvisionedThroughput" not in each]:
             yield IndexesWithoutThroughput(some(names, len(names), DETAILS_PER_CALL))
