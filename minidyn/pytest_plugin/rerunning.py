@@ -193,6 +193,9 @@ class Rerunner:
             self.tally.skip("test", f"it {self._fence.crossing}", item.nodeid)
             return
         memory = Memory(self._sources, repeating.wider_fixture_values(item))
+        if memory.shortfall:
+            reason = f"after a re-run, {memory.shortfall} are not put back"
+            self.tally.skip("clean-up", reason, item.nodeid)
         rerun = partial(self._rerun, item, run, memory)
         ignored = [self._ignored, ignored_by_markers(item)]
         command = partial(self._command, item)

@@ -15,6 +15,7 @@ from minidyn.hazards.rerun.sources import Sources
 
 _MOST_CONTAINERS = 20_000
 _MOST_MEMBERS_FOLLOWED = 1000
+_IMMUTABLE = frozenset({str, bytes, int, float, bool, type(None)})
 
 
 @contextmanager
@@ -53,13 +54,22 @@ class Memory:
         self._modules = self._users_modules()
         self._module_count = len(sys.modules)
         self._copies: list[tuple[Any, Any]] = []
+        self.shortfall: str | None = None
+        """What was too much to keep, if anything was."""
         seen = {id(sys.modules), id(sys.path)}
         waiting = deque([*roots, *self._modules.values()])
         while waiting and len(self._copies) < _MOST_CONTAINERS:
             if id(value := waiting.popleft()) not in seen:
                 seen.add(id(value))
                 members = self._keep(value)
-                waiting += members if len(members) <= _MOST_MEMBERS_FOLLOWED else ()
+                if len(members) <= _MOST_MEMBERS_FOLLOWED:
+                    waiting += members
+                elif not _IMMUTABLE.issuperset(map(type, members)):
+                    self.shortfall = (
+                        f"the members of a container of over {_MOST_MEMBERS_FOLLOWED:,}"
+                    )
+        if waiting:
+            self.shortfall = f"objects past the first {_MOST_CONTAINERS:,}"
 
     def restore(self) -> None:
         # What an import has registered must stay, as no module is imported twice.

@@ -1,7 +1,10 @@
 """`--minidyn-hazards`: what it finds, what it must not accuse, and what it leaves alone."""
 
+import re
 import shlex
 import shutil
+
+import pytest
 
 from minidyn.hazards.rerun.bugs import RACE
 from minidyn.hazards.rerun.strikes import INJURIES
@@ -191,6 +194,23 @@ def test_the_suite_meets_the_data_and_the_objects_that_it_would_have(project):
 
     assert [bug["test"] for bug in project.report["bugs"]] == ["test_shop.py::test_first"]
     assert "Skipped" not in project.output
+
+
+@pytest.mark.parametrize(
+    ("held", "notice"),
+    [
+        ("list(range(2000))", None),
+        ("[[] for _ in range(2000)]", "the members of a container of over 1,000"),
+        ("[[[] for _ in range(200)] for _ in range(200)]", "objects past the first 20,000"),
+    ],
+)
+def test_state_that_is_too_much_to_put_back_is_named(project, held, notice):
+    app = f"HELD = {held}\ndef save(): TABLE.put_item(Item=key('a'))"
+    project.write(app, "def test_save(): shop.save()")
+
+    assert project.bugs(FLAG) == []
+    said = re.findall("Skipped 1 clean-up: after a re-run, (.*) are not put back", project.output)
+    assert said == ([notice] if notice else [])
 
 
 def test_nothing_real_is_repeated(project):
