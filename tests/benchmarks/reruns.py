@@ -15,7 +15,7 @@ TARGETS = {"--minidyn-hazards": 2, "--minidyn-races": 4, "--minidyn-report": 0.1
 def rows(scale):
     tests = 4 * scale.count(250)
     contenders = [partial(run_pytest, tests, *flag) for flag in [[], *zip(TARGETS)]]
-    plain, *flagged = take_turns(min(scale.rounds, 3), *contenders, warm_up=False)
+    plain, *flagged = take_turns(scale.rounds, *contenders, warm_up=False)
     for (flag, target), seconds in zip(TARGETS.items(), flagged, strict=True):
         figures = f"{duration(seconds)} / {duration(plain)}"
         yield Row(f"Added to {tests:,} tests by `{flag}`", figures, seconds / plain - 1, target)
