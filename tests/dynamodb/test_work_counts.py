@@ -214,6 +214,26 @@ def test_a_write_with_no_condition_does_not_decode_the_documents_that_it_replace
     assert work.peak_bytes < len(orjson.dumps(BULK))
 
 
+@pytest.mark.parametrize(
+    ("rewritten", "alters"),
+    [
+        (dict(reversed((item(5) | BULK).items())), False),
+        (item(5, version=1) | BULK, True),
+        (item(5) | {"lines": {"L": BULK["lines"]["L"][::-1]}}, True),
+    ],
+    ids=["reordered", "a scalar", "a list"],
+)
+def test_a_bulky_item_is_altered_only_by_a_different_one(rewritten, alters):
+    parts = filled(0)
+    rows = parts.insight.tables()[0].rows
+    parts.service.call("PutItem", {"TableName": "orders", "Item": item(5) | BULK}, CALLER)
+    (before,) = rows
+    parts.service.call("PutItem", {"TableName": "orders", "Item": rewritten}, CALLER)
+    (after,) = rows
+
+    assert (after is not before, after.item()) == (alters, rewritten)
+
+
 def test_an_update_walks_the_value_that_it_assigns_once_as_a_put_does():
     parts = filled(0)
     put = {"TableName": "orders", "Item": item(6) | BULK}

@@ -40,6 +40,10 @@ class Record:
         """The item, or at least each of its attributes that an index could be keyed on."""
         return self.item()
 
+    def surely_differs(self, other: "Record") -> bool:
+        """True only for different items. Unequal JSON is no proof, as order does not count."""
+        return len(self.json) != len(other.json)
+
 
 class _BulkyRecord(Record):
     """A record that is mostly documents or long values, which a write need not decode."""
@@ -53,6 +57,11 @@ class _BulkyRecord(Record):
     def possible_keys(self) -> Item:
         scalars: Item = orjson.loads(self._scalars)
         return scalars
+
+    def surely_differs(self, other: Record) -> bool:
+        return super().surely_differs(other) or (
+            isinstance(other, _BulkyRecord) and self.possible_keys() != other.possible_keys()
+        )
 
 
 def _encode(item: Item) -> bytes:

@@ -139,8 +139,7 @@ class Table:
         `old_item` is the item that is there, if the caller has had to decode it.
         """
         old = self.rows.get(position)
-        # Attributes may come in any order, so JSON that differs proves nothing but by its length.
-        if old and new and len(old.json) == len(new.json):
+        if old and new and not old.surely_differs(new):
             old_item = old_item or old.item()
             alters = old_item != new_item
         else:
