@@ -137,7 +137,7 @@ class ValueShape:
 class Column(NamedTuple):
     type: str
     convert: Callable[[list[Any]], list[Any]] = list
-    """Turns values or their contents, false where absent, into JSON that casts to the type."""
+    """Turns values into JSON that DuckDB casts to the type. A missing one is empty, or None."""
     fields: Mapping[str, "Column"] = {}
     """If it is a struct."""
 

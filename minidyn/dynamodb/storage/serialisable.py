@@ -49,7 +49,7 @@ class Serialisable:
 
     def replace(self, **changes: Any) -> Self:
         """`dataclasses.replace` without a call of `__init__`, which is slow for a frozen record."""
-        names, state = self.__dataclass_fields__, vars(self) | changes
+        names, state = type(self)._field_names(), vars(self) | changes
         if len(state) > len(names):
             if unknown := changes.keys() - names:
                 raise TypeError(f"{type(self).__name__} has no field {min(unknown)}")
@@ -76,6 +76,11 @@ class Serialisable:
             for name, (member, decode, default) in cls._members().items()
             if member in members
         }
+
+    @classmethod
+    @cache
+    def _field_names(cls) -> tuple[str, ...]:
+        return tuple(each.name for each in fields(cls))
 
     @classmethod
     @cache

@@ -47,7 +47,10 @@ def typed_map(
 
 
 def plain_item(item: Item) -> dict[str, Any]:
-    return {name: plain_value(value) for name, value in item.items()}
+    # Most values are strings, and not worth a call each.
+    return {
+        name: value["S"] if "S" in value else plain_value(value) for name, value in item.items()
+    }
 
 
 def plain_value(value: Value) -> Any:
