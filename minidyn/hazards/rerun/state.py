@@ -15,7 +15,7 @@ from minidyn.hazards.rerun.sources import Sources
 
 _MOST_CONTAINERS = 20_000
 _MOST_MEMBERS_FOLLOWED = 1000
-_IMMUTABLE = frozenset({str, bytes, int, float, bool, type(None)})
+_FOLLOWED = (list, set, deque, dict, ModuleType, type, NonCallableMock)
 
 
 @contextmanager
@@ -64,7 +64,7 @@ class Memory:
                 members = self._keep(value)
                 if len(members) <= _MOST_MEMBERS_FOLLOWED:
                     waiting += members
-                elif not _IMMUTABLE.issuperset(map(type, members)):
+                elif any(map(self._follows, set(map(type, members)))):
                     self.shortfall = (
                         f"the members of a container of over {_MOST_MEMBERS_FOLLOWED:,}"
                     )
@@ -86,9 +86,14 @@ class Memory:
     def _users_modules(self) -> dict[str, ModuleType]:
         return {n: each for n, each in sys.modules.copy().items() if self._sources.is_users(each)}
 
+    def _follows(self, kind: type) -> bool:
+        return kind is tuple or issubclass(kind, _FOLLOWED) or kind.__module__ in self._modules
+
     def _keep(self, value: Any) -> Sequence[object]:
         """Copy a value's members, if it is a kind that is followed, and return them."""
         kind = type(value)  # Not `isinstance`, which wakes a lazy proxy.
+        if not self._follows(kind):
+            return []
         if kind is tuple:
             return tuple(value)
         if issubclass(kind, list | set | deque):
@@ -104,8 +109,7 @@ class Memory:
                 return []
             self._copies.append((value, kept := dict(vars(value))))
             return [each for name, each in kept.items() if not _is_special(name)]
-        is_followed = kind.__module__ in self._modules or issubclass(kind, NonCallableMock)
-        return [attributes_of(value)] if is_followed else []
+        return [attributes_of(value)]
 
 
 def attributes_of(value: object) -> dict[str, Any]:

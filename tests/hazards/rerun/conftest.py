@@ -78,6 +78,8 @@ def project(pytester, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p minidyn -p no:cacheprovider --strict-markers -W error")
-    for name in ("shop", "test_shop", "races"):  # The manual's examples have such modules too.
+    # A run in this process would take our own test modules for the project's, and walk their data.
+    ours = [name for name in sys.modules if name.rpartition(".")[2].startswith("test_")]
+    for name in ("shop", "races", *ours):  # The manual's examples have such modules too.
         monkeypatch.delitem(sys.modules, name, raising=False)
     return Project(pytester)

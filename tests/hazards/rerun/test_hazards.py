@@ -200,12 +200,17 @@ def test_the_suite_meets_the_data_and_the_objects_that_it_would_have(project):
     ("held", "notice"),
     [
         ("list(range(2000))", None),
+        ("list(map(Decimal, range(2000)))", None),
         ("[[] for _ in range(2000)]", "the members of a container of over 1,000"),
         ("[[[] for _ in range(200)] for _ in range(200)]", "objects past the first 20,000"),
     ],
 )
 def test_state_that_is_too_much_to_put_back_is_named(project, held, notice):
-    app = f"HELD = {held}\ndef save(): TABLE.put_item(Item=key('a'))"
+    app = f"""
+        from decimal import Decimal
+        HELD = {held}
+        def save(): TABLE.put_item(Item=key('a'))
+    """
     project.write(app, "def test_save(): shop.save()")
 
     assert project.bugs(FLAG) == []
